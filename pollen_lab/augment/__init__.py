@@ -1,0 +1,1 @@
+"""Image operations and per-taxon recipes."""

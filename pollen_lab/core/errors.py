@@ -1,0 +1,15 @@
+"""The error that users see without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class UserError(Exception):
+    """A fault that the user can mend. The message says what, where, and the remedy."""
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """The end of a message about a mistyped name: the nearest choice, or all of them."""
+    names = sorted(choices)
+    nearest = difflib.get_close_matches(word, names, n=1)
+    return f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(names)}."

@@ -1,0 +1,13 @@
+"""When two names mean one taxon."""
+
+import unicodedata
+
+
+def tidy_name(name: str) -> str:
+    """The name without stray spaces."""
+    return " ".join(unicodedata.normalize("NFC", name).split())
+
+
+def taxon_key(name: str) -> str:
+    """Equal for `Pinus`, `pinus ` and `PINUS`."""
+    return tidy_name(name).casefold()

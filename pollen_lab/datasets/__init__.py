@@ -1,0 +1,1 @@
+"""Label formats, splits and generated slides."""

@@ -1,0 +1,1 @@
+"""Plain torch modules: backbones, necks, heads, losses and detectors."""

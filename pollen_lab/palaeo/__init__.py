@@ -1,0 +1,1 @@
+"""Count tables, concentrations, age models and zones. Never imports torch."""

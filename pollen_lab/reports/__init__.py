@@ -1,0 +1,1 @@
+"""Tables, plots and pages, drawn from result files."""

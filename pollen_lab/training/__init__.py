@@ -1,0 +1,1 @@
+"""Lightning training and the run folder."""
