@@ -1,0 +1,2 @@
+_target_: pollen_lab.models.yolo11.Yolo11Backbone
+scale: ${model.scale}
