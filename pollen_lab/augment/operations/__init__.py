@@ -1,0 +1,1 @@
+"""The albumentations transforms that recipes are made of."""

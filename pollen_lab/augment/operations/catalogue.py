@@ -1,0 +1,38 @@
+"""Finds an operation by the name that a config gives it: one of ours, or a pixel transform of albumentations."""
+
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+import albumentations as A
+
+from pollen_lab.augment.operations import colour, views
+from pollen_lab.augment.settings import explained
+from pollen_lab.core.errors import UserError, suggestion
+
+OURS = {
+    name: cls
+    for module in (colour, views)
+    for name, cls in inspect.getmembers(module, inspect.isclass)
+    if cls.__module__ == module.__name__ and issubclass(cls, A.BasicTransform)
+}
+THEIRS = {
+    name: cls
+    for name, cls in inspect.getmembers(A, inspect.isclass)
+    if issubclass(cls, A.ImageOnlyTransform) and cls is not A.ImageOnlyTransform
+}
+OPERATIONS = THEIRS | OURS
+
+
+def build_operation(name: str, parameters: Mapping[str, Any], where: str) -> A.BasicTransform:
+    """The transform, set to act on every call. `where` is its place in the config, for messages."""
+    if name not in OPERATIONS:
+        known = "moves pixels without their outlines" if hasattr(A, name) else "is not an operation"
+        raise UserError(f"{where}: '{name}' {known}. {suggestion(name, OPERATIONS)}")
+    accepted = inspect.signature(OPERATIONS[name].__init__).parameters.keys() - {"self"}
+    if name in OURS:
+        accepted = set(OURS[name].__dataclass_fields__)
+    for parameter in parameters.keys() - accepted:
+        raise UserError(f"{where}.{name} has no parameter '{parameter}'. {suggestion(parameter, accepted)}")
+    with explained(f"{where}.{name}"):
+        return OPERATIONS[name](**parameters, p=1)

@@ -1,0 +1,81 @@
+"""A piece of an image with its grains' outlines. Pixel (i, j) covers x from j to j + 1 and y from i to i + 1."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+_ANGLES = np.linspace(0, 2 * np.pi, 32, endpoint=False)
+_SHARES = (1 + np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1).round(12)) / 2
+
+
+@dataclass(frozen=True, eq=False)
+class Patch:
+    image: np.ndarray  # (h, w, 3) uint8
+    outlines: list[np.ndarray]  # a (k, 2) polygon of x, y per grain, which may reach outside the image
+
+
+Cut = Callable[[int], Patch]  # margin -> the window with that many more pixels of its surroundings on every side
+
+
+def ellipse_outline(box: Sequence[float] | np.ndarray) -> np.ndarray:
+    """The ellipse inscribed in an xyxy box. Its bounds are exactly the box."""
+    corners = np.asarray(box, dtype=np.float64)
+    return corners[:2] * (1 - _SHARES) + corners[2:] * _SHARES
+
+
+def bounds(outline: np.ndarray) -> tuple[float, float, float, float]:
+    """The xyxy box of a polygon."""
+    xs, ys = outline.T.tolist()
+    return min(xs), min(ys), max(xs), max(ys)
+
+
+@dataclass(frozen=True, eq=False)
+class Aim:
+    """The grain that an operation works on, in an image of the given size."""
+
+    outline: np.ndarray
+    width: int
+    height: int
+
+    @classmethod
+    def anywhere(cls, width: int, height: int, rng: np.random.Generator) -> "Aim":
+        """A grain-shaped place, so that local effects also appear where there is no grain."""
+        sides = min(width, height) * rng.uniform(0.2, 0.6) * rng.uniform(0.7, 1, 2)
+        corner = rng.random(2) * ((width, height) - sides)
+        return cls(ellipse_outline([*corner, *(corner + sides)]), width, height)
+
+    @property
+    def middle(self) -> np.ndarray:
+        """The centre of the image."""
+        return np.array([self.width / 2, self.height / 2])
+
+    @property
+    def centre(self) -> np.ndarray:
+        """The centre of the grain."""
+        left, top, right, bottom = bounds(self.outline)
+        return np.array([(left + right) / 2, (top + bottom) / 2])
+
+    @property
+    def radius(self) -> float:
+        """Half the longer side of the grain's box."""
+        left, top, right, bottom = bounds(self.outline)
+        return max(right - left, bottom - top, 2) / 2
+
+    @property
+    def long_axis(self) -> float:
+        """The direction in which the grain is longest, in radians from the x axis towards the y axis."""
+        moments = cv2.moments(self.outline.astype(np.float32))
+        return float(np.arctan2(2 * moments["mu11"], moments["mu20"] - moments["mu02"]) / 2)
+
+    @property
+    def overhang(self) -> float:
+        """How far the grain reaches outside the image."""
+        left, top, right, bottom = bounds(self.outline)
+        return max(0, -left, -top, right - self.width, bottom - self.height)
+
+    def mask(self) -> np.ndarray:
+        """1 inside the grain and 0 outside, as (h, w) uint8."""
+        sixteenths = np.round((self.outline - 0.5) * 16).astype(np.int32)
+        return cv2.fillPoly(np.zeros((self.height, self.width), np.uint8), [sixteenths], (1,), shift=4)
