@@ -29,6 +29,14 @@ class Problem:
     file: str
     message: str
 
+    @classmethod
+    def damaged(cls, root: Path, image: Path, error: Exception) -> "Problem":
+        return cls("damaged_image", image.relative_to(root).as_posix(), damage_message(image, error))
+
+
+def damage_message(image: Path, error: Exception) -> str:
+    return f"It {str(error).removeprefix(f'{image} ')} Left out."
+
 
 @dataclass(frozen=True)
 class Dataset:

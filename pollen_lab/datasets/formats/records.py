@@ -1,0 +1,80 @@
+"""Labels as their files state them, before any cleaning."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pollen_lab.core.errors import UserError
+from pollen_lab.core.taxa import tidy_name
+
+
+@dataclass(frozen=True)
+class Shape:
+    taxon: str
+    box: tuple[float, float, float, float]  # two opposite corners
+    outline: np.ndarray | None = None
+
+    def __post_init__(self) -> None:
+        if not tidy_name(self.taxon):
+            raise ValueError("a grain has no class name")
+
+    @classmethod
+    def polygon(cls, taxon: str, coordinates: Any) -> "Shape":
+        points = np.array(coordinates, float).reshape(-1, 2)
+        return cls(taxon, (*points.min(0), *points.max(0)), points if len(points) >= 3 else None)
+
+
+@dataclass(frozen=True)
+class Record:
+    image: Path
+    source: Path  # the label file
+    shapes: list[Shape]
+    split: str | None
+    size: tuple[int, int] | None = None  # of the image, if the label file states one
+    fractions: bool = False  # coordinates run from 0 to 1
+
+
+@dataclass
+class Labels:
+    format: str
+    records: list[Record] = field(default_factory=list)
+    taxa: list[str] = field(default_factory=list)  # those declared, in the data's own order
+    faults: list[tuple[str, Path, str]] = field(default_factory=list)  # kind, file, message
+    spoilt: set[Path] = field(default_factory=set)  # images whose labels could not be read
+    synthetic: bool = False
+    um_per_px: float | None = None
+
+    def report(self, kind: str, file: Path, message: str) -> None:
+        self.faults.append((kind, file, message))
+
+    @contextmanager
+    def reading(self, file: Path, image: Path | None = None) -> Iterator[None]:
+        """Turns a malformed label into a fault. Its image is left out whole, since a lost grain teaches a miss."""
+        try:
+            yield
+        except (UserError, OSError, SyntaxError, ValueError, TypeError, LookupError, AttributeError) as error:
+            cause = f"{error} is missing" if isinstance(error, KeyError) else str(error).rstrip(".")
+            self.report("bad_label", file, f"{cause}. Left out: {image.name if image else 'the whole file'}.")
+            if image:
+                self.spoilt.add(image)
+
+
+def number(value: Any) -> float:
+    """A finite coordinate. Tools on a German or French desktop write it with a decimal comma."""
+    try:
+        result = float(value.replace(",", ".") if isinstance(value, str) else value)
+    except (TypeError, ValueError):
+        result = float("nan")
+    if result - result != 0:
+        raise ValueError(f"{value!r} is not a number")
+    return result
+
+
+def stated_size(width: Any, height: Any) -> tuple[int, int] | None:
+    """Tools that don't know the size leave it out, or write 0."""
+    size = round(number(width or 0)), round(number(height or 0))
+    return size if min(size) > 0 else None

@@ -1,0 +1,101 @@
+"""Opens a labelled data set, whatever its format."""
+
+import logging
+import os
+from collections import Counter, defaultdict
+from pathlib import Path
+
+from pollen_lab.core.errors import UserError
+from pollen_lab.datasets.cleaning import clean_fields, merge_taxa
+from pollen_lab.datasets.fields import Dataset, Problem
+from pollen_lab.datasets.formats import coco, labelme, voc, yolo
+from pollen_lab.datasets.formats.folder import SPLITS, Folder
+from pollen_lab.datasets.formats.records import Labels, Record
+from pollen_lab.datasets.groups import group_namer
+
+log = logging.getLogger(__name__)
+
+_FORMATS = (coco, voc, labelme, yolo)
+_LOOKED_FOR = (
+    "YOLO (a .txt for each image, beside it or under labels/), COCO (a .json with images and annotations), "
+    "Pascal VOC (an .xml for each image) and LabelMe (a .json for each image)"
+)
+
+
+def load_dataset(root: Path, group: str | None = None) -> Dataset:
+    """`group` is `folder`, or a regular expression on each image's path that names its sample or slide."""
+    name_group = group_namer(group)
+    location = Path(os.path.normpath(Path(root).expanduser().absolute()))
+    if not location.exists():
+        raise UserError(f"{root} does not exist. Name the folder that holds the images and their labels.")
+    if location.is_file() and location.suffix.lower() not in (".json", ".yaml", ".yml"):
+        raise UserError(f"{root} is a file. Name the folder that holds the images and their labels, unpacked.")
+    folder = Folder(location)
+    labels = _read_labels(folder)
+    taxa = merge_taxa(labels)
+    splits = {
+        split: fields
+        for split, records in _by_split(labels).items()
+        if (fields := list(clean_fields(records, taxa, lambda record: name_group(folder.name(record.image)), labels)))
+    }
+    if not splits:
+        raise UserError(_nothing_usable(folder, labels))
+    if not folder.chosen:
+        known = labels.spoilt | {record.image for record in labels.records}
+        for image in folder.images:
+            if image not in known:
+                labels.report("unlabelled", image, "It has no labels. Left out, not taken as an empty field.")
+    problems = [Problem(kind, folder.name(file) or ".", message) for kind, file, message in labels.faults]
+    if problems:
+        counts = ", ".join(f"{count} {kind}" for kind, count in Counter(problem.kind for problem in problems).items())
+        log.warning("Problems in %s: %s. `pollen-lab check` lists them.", root, counts)
+    return Dataset(folder.root, labels.format, taxa, splits, problems, labels.synthetic, labels.um_per_px)
+
+
+def _read_labels(folder: Folder) -> Labels:
+    """The format that labels the most images. Converted data sets often keep their older labels too."""
+    found = [module.read(folder) for module in _FORMATS]
+    best = max(
+        found, key=lambda labels: (len({r.image for r in labels.records}), len(labels.faults) * (not labels.records))
+    )
+    for other in found:
+        if other is not best and other.records:
+            message = f"Labels in {other.format} format are passed over for those in {best.format} format."
+            best.report("other_format", other.records[0].source, message)
+    return best
+
+
+def _by_split(labels: Labels) -> dict[str, list[Record]]:
+    """Each image once. One that is listed for training and for scoring is only scored."""
+    by_image: dict[Path, list[Record]] = defaultdict(list)
+    for record in labels.records:
+        by_image[record.image].append(record)
+    splits: dict[str | None, list[Record]] = defaultdict(list)
+    for image in sorted(by_image, key=lambda path: path.parts):
+        kept, *others = sorted(by_image[image], key=lambda record: ("val", "test", "train", None).index(record.split))
+        splits[kept.split].append(kept)
+        for other in others:
+            if other.split and other.split != kept.split:
+                labels.report("shared_image", image, f"It is listed in {other.split} and in {kept.split}. Used once.")
+            elif other.source != kept.source:
+                message = f"{kept.source.name} and {other.source.name} both label it. The first is used."
+                labels.report("labelled_twice", image, message)
+
+    unplaced = splits.pop(None, [])
+    if "train" not in splits and any(record.split == "train" for record in labels.records):
+        unplaced += splits.pop("val", [])  # `train` and `val` name the same images, which is no split
+    if not splits:
+        return {"all": unplaced}
+    if "train" not in splits:
+        splits["train"] = unplaced
+    else:
+        for record in unplaced:
+            labels.report("no_split", record.image, "It is in none of the data's splits. Left out.")
+    return {split: splits[split] for split in SPLITS if split in splits}
+
+
+def _nothing_usable(folder: Folder, labels: Labels) -> str:
+    if not labels.faults:
+        return f"{folder.root} holds {len(folder.images)} images and no labels for them. Looked for {_LOOKED_FOR}."
+    first = "".join(f"\n  {folder.name(file) or '.'}: {message}" for _, file, message in labels.faults[:5])
+    return f"{folder.root} holds no usable labelled image. Mend these first (of {len(labels.faults)}):{first}"

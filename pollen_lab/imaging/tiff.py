@@ -1,0 +1,80 @@
+"""TIFF files: which pages are focal planes, and their pixels."""
+
+import struct
+from itertools import islice
+
+import numpy as np
+import tifffile
+from tifffile import COMPRESSION, PHOTOMETRIC
+
+from pollen_lab.imaging.header import MAX_PLANES, Header
+
+SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+MAX_PAGES = 16 * MAX_PLANES  # room for each plane's channels and pyramid levels
+
+
+class TiffImage:
+    def __init__(self, file: tifffile.TiffFile) -> None:
+        self.file = file
+        pages = [page.aspage() for page in islice(file.pages, MAX_PAGES)]
+        if not pages:
+            raise ValueError("it is cut short before its first page")
+        # Pyramid levels, thumbnails and slide labels are smaller than the planes.
+        self.first = first = max(pages, key=lambda page: (page.imagewidth * page.imagelength, not page.subfiletype))
+        self.pages = [
+            page
+            for page in pages
+            if (page.shaped, page.dtype, page.is_reduced) == (first.shaped, first.dtype, first.is_reduced)
+        ]
+        self.channel_series = self._channel_series()
+        channels = self.channel_series.sizes["channel"] if self.channel_series else 1
+        self.header = Header(
+            (first.imagewidth, first.imagelength),
+            int(first.tags.valueof("Orientation", 1)),
+            len(self.pages) * first.imagedepth // channels,
+        )
+        if self._cut_short():
+            raise ValueError("the file is cut short")
+
+    def _channel_series(self) -> tifffile.TiffPageSeries | None:
+        """ImageJ and OME files may hold each colour as a page of its own."""
+        if self.first.samplesperpixel == 1 and (self.file.is_imagej or self.file.is_ome):
+            for series in self.file.series:
+                if "C" in series.axes and series.keyframe.shape == self.first.shape:
+                    return series
+        return None
+
+    def _cut_short(self) -> bool:
+        handle, layout = self.file.filehandle, self.file.tiff
+        handle.seek(self.file.pages.next_page_offset)
+        (missing_page,) = struct.unpack(layout.offsetformat, handle.read(layout.offsetsize))
+        ends = (np.add(page.dataoffsets, page.databytecounts).max() for page in self.pages)
+        return missing_page >= handle.size or max(ends) > handle.size
+
+    def planes(self) -> np.ndarray:
+        """(p, h, w, c), in the file's own number type."""
+        width, height = self.header.stored_size
+        if self.channel_series:
+            stack = np.moveaxis(self.channel_series.asarray(), self.channel_series.axes.index("C"), -1)
+            stack = stack.reshape(-1, height, width, stack.shape[-1])
+            return np.pad(stack, [(0, 0)] * 3 + [(0, max(0, 3 - stack.shape[-1]))])
+        stack = np.empty((len(self.pages), *self.first.shaped), self.first.dtype)
+        for page, plane in zip(self.pages, stack, strict=True):
+            page.asarray(out=plane, squeeze=False, maxworkers=1)
+        # `shaped` is (separate samples, depth, height, width, interleaved samples).
+        return self._colours(np.moveaxis(stack, 1, -1).reshape(-1, height, width, self.first.samplesperpixel))
+
+    def _colours(self, stack: np.ndarray) -> np.ndarray:
+        page = self.first
+        if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
+            palette = page.colormap >> 8 if page.colormap.max() > 255 else page.colormap
+            return palette.T.astype(np.uint8)[stack[..., 0].astype(np.intp)]
+        if page.photometric == PHOTOMETRIC.MINISWHITE:
+            return (stack.max() if stack.dtype.kind == "f" else 2**page.bitspersample - 1) - stack[..., :1]
+        if page.photometric == PHOTOMETRIC.SEPARATED and stack.dtype == np.uint8:
+            return ((255 - stack[..., :3]) * (1 - stack[..., 3:4] / np.float32(255))).round().astype(np.uint8)
+        if page.photometric == PHOTOMETRIC.YCBCR and page.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG):
+            return stack  # the decoder has made RGB of it
+        if page.photometric > PHOTOMETRIC.RGB:
+            raise ValueError(f"its colours are stored as {PHOTOMETRIC(page.photometric).name}; save it as RGB")
+        return stack.astype(np.uint16) if page.bitspersample < 8 else stack
