@@ -75,6 +75,21 @@ class Aim:
         left, top, right, bottom = bounds(self.outline)
         return max(0, -left, -top, right - self.width, bottom - self.height)
 
+    def grain_coordinates(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Places along and across the long axis, each from -1 to 1 within the grain."""
+        cos, sin = np.cos(self.long_axis), np.sin(self.long_axis)
+
+        def measured(x: float, y: float) -> np.ndarray:
+            reach = self.outline @ (x, y)
+            low, high = float(reach.min()), float(reach.max())
+            return (points[..., 0] * x + points[..., 1] * y - (low + high) / 2) / max((high - low) / 2, 1)
+
+        return measured(float(cos), float(sin)), measured(float(-sin), float(cos))
+
+    def somewhere_inside(self, rng: np.random.Generator) -> np.ndarray:
+        """A point between the grain's centre and its outline."""
+        return self.centre + (rng.choice(self.outline) - self.centre) * 0.8 * np.sqrt(rng.random())
+
     def mask(self) -> np.ndarray:
         """1 inside the grain and 0 outside, as (h, w) uint8."""
         sixteenths = np.round((self.outline - 0.5) * 16).astype(np.int32)

@@ -1,5 +1,6 @@
 """The two kinds of our own operations: warps move pixels and outlines, effects change only pixel values."""
 
+from abc import abstractmethod
 from typing import Annotated, Any, TypeVar, dataclass_transform
 
 import albumentations as A
@@ -41,9 +42,9 @@ class Operation(A.BasicTransform):
 
 
 class Effect(Operation, A.ImageOnlyTransform):
+    @abstractmethod
     def render(self, image: np.ndarray, aim: Aim, rng: np.random.Generator) -> np.ndarray:
         """The changed image, as uint8 or as floats on the same scale. `image` itself stays as it is."""
-        return image
 
     def get_params_dependent_on_data(self, params: dict[str, Any], data: dict[str, Any]) -> dict[str, Any]:
         return {"aim": self.aim_in(data)}
@@ -54,9 +55,9 @@ class Effect(Operation, A.ImageOnlyTransform):
 
 
 class Warp(Operation, A.DualTransform):
+    @abstractmethod
     def draw(self, aim: Aim, rng: np.random.Generator) -> list[Movement]:
         """Random movements, in the order in which they act."""
-        return []
 
     def get_params_dependent_on_data(self, params: dict[str, Any], data: dict[str, Any]) -> dict[str, Any]:
         aim = self.aim_in(data)

@@ -6,13 +6,13 @@ from typing import Any
 
 import albumentations as A
 
-from pollen_lab.augment.operations import colour, views
+from pollen_lab.augment.operations import bending, blur, colour, detail, light, noise, views
 from pollen_lab.augment.settings import explained
 from pollen_lab.core.errors import UserError, suggestion
 
 OURS = {
     name: cls
-    for module in (colour, views)
+    for module in (bending, blur, colour, detail, light, noise, views)
     for name, cls in inspect.getmembers(module, inspect.isclass)
     if cls.__module__ == module.__name__ and issubclass(cls, A.BasicTransform)
 }
@@ -29,10 +29,9 @@ def build_operation(name: str, parameters: Mapping[str, Any], where: str) -> A.B
     if name not in OPERATIONS:
         known = "moves pixels without their outlines" if hasattr(A, name) else "is not an operation"
         raise UserError(f"{where}: '{name}' {known}. {suggestion(name, OPERATIONS)}")
-    accepted = inspect.signature(OPERATIONS[name].__init__).parameters.keys() - {"self"}
-    if name in OURS:
-        accepted = set(OURS[name].__dataclass_fields__)
+    cls = OPERATIONS[name]
+    accepted = set(cls.__dataclass_fields__ if name in OURS else inspect.signature(cls.__init__).parameters) - {"self"}
     for parameter in parameters.keys() - accepted:
         raise UserError(f"{where}.{name} has no parameter '{parameter}'. {suggestion(parameter, accepted)}")
     with explained(f"{where}.{name}"):
-        return OPERATIONS[name](**parameters, p=1)
+        return cls(**parameters, p=1)
