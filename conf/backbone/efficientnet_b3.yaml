@@ -1,0 +1,2 @@
+_target_: pollen_lab.models.backbones.TimmBackbone
+name: efficientnet_b3.ra2_in1k

@@ -1,0 +1,2 @@
+_target_: pollen_lab.models.backbones.TimmBackbone
+name: mobilenetv3_large_100.ra_in1k
