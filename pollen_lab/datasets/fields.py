@@ -1,7 +1,7 @@
 """A labelled data set in memory, whatever format it came in."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -29,10 +29,6 @@ class Problem:
     file: str
     message: str
 
-    @classmethod
-    def damaged(cls, root: Path, image: Path, error: Exception) -> "Problem":
-        return cls("damaged_image", image.relative_to(root).as_posix(), damage_message(image, error))
-
 
 def damage_message(image: Path, error: Exception) -> str:
     return f"It {str(error).removeprefix(f'{image} ')} Left out."
@@ -51,6 +47,17 @@ class Dataset:
     @property
     def fields(self) -> list[Field]:
         return [field for split in self.splits.values() for field in split]
+
+    def name(self, path: Path) -> str:
+        """The path as users see it: from the root, with forward slashes."""
+        return (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix()
+
+    def without(self, damaged: Mapping[Path, Exception]) -> "Dataset":
+        """Turns the fields that proved unreadable into problems."""
+        splits = {name: [field for field in split if field.path not in damaged] for name, split in self.splits.items()}
+        problems = [Problem("damaged_image", self.name(p), damage_message(p, damaged[p])) for p in sorted(damaged)]
+        splits = {name: split for name, split in splits.items() if split}
+        return replace(self, splits=splits, problems=self.problems + problems)
 
 
 def grains_per_taxon(fields: Sequence[Field], taxon_count: int) -> np.ndarray:

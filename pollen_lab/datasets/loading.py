@@ -3,6 +3,7 @@
 import logging
 import os
 from collections import Counter, defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 from pollen_lab.core.errors import UserError
@@ -16,19 +17,20 @@ from pollen_lab.datasets.groups import group_namer
 log = logging.getLogger(__name__)
 
 _FORMATS = (coco, voc, labelme, yolo)
+_FILE_FORMATS = {".json": coco, ".yaml": yolo, ".yml": yolo}  # files that may be given in place of the folder
 _LOOKED_FOR = (
     "YOLO (a .txt for each image, beside it or under labels/), COCO (a .json with images and annotations), "
     "Pascal VOC (an .xml for each image) and LabelMe (a .json for each image)"
 )
 
 
-def load_dataset(root: Path, group: str | None = None) -> Dataset:
+def load_dataset(root: Path, group: str | None = None, *, warn: bool = True) -> Dataset:
     """`group` is `folder`, or a regular expression on each image's path that names its sample or slide."""
     name_group = group_namer(group)
     location = Path(os.path.normpath(Path(root).expanduser().absolute()))
     if not location.exists():
         raise UserError(f"{root} does not exist. Name the folder that holds the images and their labels.")
-    if location.is_file() and location.suffix.lower() not in (".json", ".yaml", ".yml"):
+    if location.is_file() and location.suffix.lower() not in _FILE_FORMATS:
         raise UserError(f"{root} is a file. Name the folder that holds the images and their labels, unpacked.")
     folder = Folder(location)
     labels = _read_labels(folder)
@@ -40,13 +42,13 @@ def load_dataset(root: Path, group: str | None = None) -> Dataset:
     }
     if not splits:
         raise UserError(_nothing_usable(folder, labels))
-    if not folder.chosen:
+    if not (folder.chosen and labels.format == "coco"):  # the other images are for the other files
         known = labels.spoilt | {record.image for record in labels.records}
         for image in folder.images:
             if image not in known:
                 labels.report("unlabelled", image, "It has no labels. Left out, not taken as an empty field.")
     problems = [Problem(kind, folder.name(file) or ".", message) for kind, file, message in labels.faults]
-    if problems:
+    if problems and warn:
         counts = ", ".join(f"{count} {kind}" for kind, count in Counter(problem.kind for problem in problems).items())
         log.warning("Problems in %s: %s. `pollen-lab check` lists them.", root, counts)
     return Dataset(folder.root, labels.format, taxa, splits, problems, labels.synthetic, labels.um_per_px)
@@ -54,10 +56,11 @@ def load_dataset(root: Path, group: str | None = None) -> Dataset:
 
 def _read_labels(folder: Folder) -> Labels:
     """The format that labels the most images. Converted data sets often keep their older labels too."""
-    found = [module.read(folder) for module in _FORMATS]
-    best = max(
-        found, key=lambda labels: (len({r.image for r in labels.records}), len(labels.faults) * (not labels.records))
-    )
+    formats = (_FILE_FORMATS[folder.chosen.suffix.lower()],) if folder.chosen else _FORMATS
+    found = [module.read(folder) for module in formats]
+    best = max(found, key=lambda labels: len({record.image for record in labels.records}))
+    if not best.records:
+        best = max(reversed(found), key=lambda labels: len(labels.faults))
     for other in found:
         if other is not best and other.records:
             message = f"Labels in {other.format} format are passed over for those in {best.format} format."
@@ -67,8 +70,13 @@ def _read_labels(folder: Folder) -> Labels:
 
 def _by_split(labels: Labels) -> dict[str, list[Record]]:
     """Each image once. One that is listed for training and for scoring is only scored."""
+    train, val = ({record.image for record in labels.records if record.split == name} for name in ("train", "val"))
+    records = labels.records
+    if train and val and train <= val:
+        labels.report("shared_image", min(train), "train and val name the same images, which is taken as no split.")
+        records = [replace(record, split=None) if record.split != "test" else record for record in records]
     by_image: dict[Path, list[Record]] = defaultdict(list)
-    for record in labels.records:
+    for record in records:
         by_image[record.image].append(record)
     splits: dict[str | None, list[Record]] = defaultdict(list)
     for image in sorted(by_image, key=lambda path: path.parts):
@@ -82,8 +90,6 @@ def _by_split(labels: Labels) -> dict[str, list[Record]]:
                 labels.report("labelled_twice", image, message)
 
     unplaced = splits.pop(None, [])
-    if "train" not in splits and any(record.split == "train" for record in labels.records):
-        unplaced += splits.pop("val", [])  # `train` and `val` name the same images, which is no split
     if not splits:
         return {"all": unplaced}
     if "train" not in splits:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from pollen_lab.core.errors import UserError
-from pollen_lab.datasets.fields import Dataset, Field, Problem
+from pollen_lab.datasets.fields import Dataset, Field
 from pollen_lab.datasets.groups import clusters, compare_pixels, namesake_pairs, source_image
 
 
@@ -22,10 +22,12 @@ def training_splits(
         return dataset
 
     pool = [field for name, split in dataset.splits.items() if name != "test" for field in split]
-    if not pool:
-        raise UserError(f"{dataset.root} holds only a test split. Add images to train on, or rename that split.")
+    faults = [problem for problem in dataset.problems if problem.kind == "bad_label"]
+    if not pool or (faults and not {"train", "all"} & dataset.splits.keys()):
+        cause = f"{faults[0].file}: {faults[0].message}" if faults else "Add some, or rename the test split."
+        raise UserError(f"{dataset.root} holds no usable images to train on. {cause}")
     copies, damaged = compare_pixels([field.path for field in pool])
-    sources = [source_image(field.path.as_posix()) for field in pool]
+    sources = [source_image(dataset.name(field.path)) for field in pool]
     units = clusters(len(pool), copies + namesake_pairs([field.group for field in pool]) + namesake_pairs(sources))
     sound = [field.path not in damaged for field in pool]
     pool = [field for field, keep in zip(pool, sound, strict=True) if keep]
@@ -43,8 +45,7 @@ def training_splits(
         splits["val" if part == (1 if fold is None else fold) else "train"].append(field)
     if "test" in dataset.splits:
         splits["test"] = dataset.splits["test"]
-    problems = [Problem.damaged(dataset.root, path, error) for path, error in sorted(damaged.items())]
-    return replace(dataset, splits=splits, problems=dataset.problems + problems)
+    return replace(dataset.without(damaged), splits=splits)
 
 
 def _contents(fields: Sequence[Field], units: np.ndarray, taxon_count: int) -> np.ndarray:

@@ -1,6 +1,5 @@
 """The one image reader. The format is told by content, and every image comes out as upright 8-bit RGB."""
 
-import io
 import os
 import warnings
 from collections.abc import Iterator
@@ -14,7 +13,7 @@ import tifffile
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from pollen_lab.core.errors import UserError
-from pollen_lab.imaging import tiff
+from pollen_lab.imaging import jpeg, tiff
 from pollen_lab.imaging.focus import sharpest_plane
 from pollen_lab.imaging.header import MAX_PIXELS, Header
 from pollen_lab.imaging.intensity import INTENSITY_RULE as INTENSITY_RULE
@@ -23,7 +22,6 @@ from pollen_lab.imaging.intensity import to_rgb
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp", ".jp2", ".gif"}
 _PILLOW_FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "JPEG2000", "GIF")
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
-_JPEG_END = b"\xff\xd9"
 _PNG_BIT_DEPTH_AT = 24
 
 
@@ -87,27 +85,30 @@ class _PlainImage:
             exif = self.image.getexif() if "exif" in self.image.info else {}
             self.header = Header(self.image.size, exif.get(ExifTags.Base.Orientation, 1))
 
-    def _bytes(self, start: int, whence: int = io.SEEK_SET, count: int = -1) -> bytes:
-        self.file.seek(start, whence)
+    def _bytes(self, start: int = 0, count: int = -1) -> bytes:
+        self.file.seek(start)
         return self.file.read(count)
 
-    def _is_whole_jpeg(self) -> bool:
-        return self.image.format == "JPEG" and self._bytes(-2, io.SEEK_END) == _JPEG_END
+    def _intact_jpeg(self) -> bytes | None:
+        if self.image.format not in ("JPEG", "MPO"):
+            return None
+        data = self._bytes()
+        jpeg.require_intact(data)
+        return data
 
     def verify(self) -> None:
         if self.image.format == "PNG":
             self.image.verify()
-        elif not self._is_whole_jpeg():
-            self.image.load()
+        elif not self._intact_jpeg():
+            self.planes()
 
     def planes(self) -> np.ndarray:
-        # libjpeg pads a truncated file with grey, so only whole ones go straight to it.
-        if self.image.mode in ("RGB", "L") and self._is_whole_jpeg():
-            pixels = imagecodecs.jpeg8_decode(self._bytes(0))
-        elif self.image.format == "PNG" and self._bytes(_PNG_BIT_DEPTH_AT, count=1) == b"\x10":
-            pixels = imagecodecs.png_decode(self._bytes(0))
+        if (data := self._intact_jpeg()) and self.image.mode != "CMYK":
+            pixels = imagecodecs.jpeg8_decode(data, outcolorspace="RGB")
+        elif self.image.format == "PNG" and self._bytes(_PNG_BIT_DEPTH_AT, 1) == b"\x10":
+            pixels = imagecodecs.png_decode(self._bytes())
         elif self.image.format == "JPEG2000":
-            pixels = imagecodecs.jpeg2k_decode(self._bytes(0))
+            pixels = imagecodecs.jpeg2k_decode(self._bytes())
         else:
             self.image.info.pop("transparency", None)
             pixels = np.array(self.image if self.image.mode in ("RGB", "L") else self.image.convert("RGB"))

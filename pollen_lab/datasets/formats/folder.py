@@ -1,5 +1,6 @@
 """The files of a data set: which image a label means, and which split a path names."""
 
+import os
 import re
 import unicodedata
 from collections import defaultdict
@@ -7,7 +8,8 @@ from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from pollen_lab.core.files import read_json
+from pollen_lab.core.files import read_json, read_text
+from pollen_lab.datasets.formats.records import Labels
 from pollen_lab.imaging.reading import IMAGE_SUFFIXES, find_files, is_image
 
 SPLITS = ("train", "val", "test")
@@ -39,6 +41,14 @@ class Folder:
         self._by_stem: dict[str, list[Path]] = defaultdict(list)
         for image in self.images:
             self._by_stem[path_key(image.stem)].append(image)
+        self.image_folders = {
+            above
+            for parent in {image.parent for image in self.images}
+            for above in (parent, *parent.parents)
+            if above.is_relative_to(self.root)
+        }
+        self._by_path = {str(image): image for image in self.images}
+        self._folder_names = {path_key(path.name) for path in self.image_folders if path != self.root}
         self._json: dict[Path, Any] = {}
 
     def with_suffix(self, *suffixes: str) -> list[Path]:
@@ -65,25 +75,31 @@ class Folder:
         written = PurePosixPath(path_key(name))
         return self._by_stem.get(written.stem if written.suffix in IMAGE_SUFFIXES else written.name, [])
 
+    def image_of(self, label: Path, name: str) -> Path | None:
+        """For formats with a label file per image: the file's own name counts for more than the name inside it."""
+        suffix = PurePosixPath(name.strip()).suffix
+        own_name = label.stem + (suffix if suffix.lower() in IMAGE_SUFFIXES else "")
+        return self.image_for(label, own_name) or self.image_for(label, name)
+
     def image_for(self, label: Path, name: str, split: str | None = None) -> Path | None:
         """The image that a label file calls `name`. Paths go stale, so of its namesakes the best placed is taken."""
-        split = split or self.split_of(label)
-        images = self.namesakes(name)
-        if split:
-            images = [image for image in images if self.split_of(image) in (split, None)] or images
-        if len(images) < 2:
-            return images[0] if images else None
+        if exact := self._by_path.get(os.path.normpath(label.parent / name.replace("\\", "/"))):
+            return exact
         written = PurePosixPath(path_key(name))
         label_folders = path_key(self.name(label)).split("/")[:-1]
+        images = self._within_reach(label, written)
+        if len(images) < 2:
+            return images[0] if images else None
+        split = split or self.split_of(label)
 
         def fit(image: Path) -> tuple[int, ...]:
             *folders, file_name = path_key(self.name(image)).split("/")
             return (
                 _shared_start(reversed(folders), reversed(written.parent.parts)),
-                folders == label_folders,
                 bool(split) and self.split_of(image) == split,
-                len(set(folders) & set(label_folders)),
                 file_name == written.name,
+                folders == label_folders,
+                len(set(folders) & set(label_folders)),
                 image.stem == label.stem,
                 bool({"images", "jpegimages"} & set(folders)),
                 -len(folders),
@@ -93,6 +109,27 @@ class Folder:
         if fit(best) == fit(second):
             raise ValueError(f"'{name}' may be {self.name(best)} or {self.name(second)}; rename or remove one")
         return best
+
+    def _within_reach(self, label: Path, written: PurePosixPath) -> list[Path]:
+        """Cameras number each sample's images alike, so a deleted image must not be replaced by another sample's."""
+        home = next((above for above in label.parents if above in self.image_folders), self.root).parts
+        images = [image for image in self.namesakes(written.name) if image.parts[: len(home)] == home]
+        sample = written.parent.name or path_key(label.parent.name if len(label.parts) > len(home) + 1 else "")
+        if sample in self._folder_names:
+            return [i for i in images if i.parent == label.parent or sample in path_key(self.name(i)).split("/")]
+        return images
+
+
+def listed_images(file: Path, folder: Folder, labels: Labels) -> list[Path]:
+    """The images of a list such as `train.txt`, which holds a name or a path on each line."""
+    images = []
+    for name in filter(None, map(str.strip, read_text(file).splitlines())):
+        with labels.reading(file):
+            if image := folder.image_for(file, name, split_named(file.stem)):
+                images.append(image)
+            else:
+                labels.report("missing_image", file, f"The image {name} is not there.")
+    return images
 
 
 def _shared_start(first: Iterable[str], second: Iterable[str]) -> int:

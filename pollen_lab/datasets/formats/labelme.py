@@ -15,7 +15,7 @@ def read(folder: Folder) -> Labels:
             if not isinstance(content, dict) or not {"shapes", "imagePath"} & content.keys():
                 continue
             name = content.get("imagePath") or file.stem
-            image = folder.image_for(file, file.stem) or folder.image_for(file, name)
+            image = folder.image_of(file, name)
             if image is None:
                 labels.report("missing_image", file, f"The image {name} is not there.")
                 continue

@@ -1,5 +1,6 @@
 """Labels as their files state them, before any cleaning."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -10,6 +11,8 @@ import numpy as np
 
 from pollen_lab.core.errors import UserError
 from pollen_lab.core.taxa import tidy_name
+
+_MALFORMED = (SyntaxError, ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,8 @@ class Shape:
     @classmethod
     def polygon(cls, taxon: str, coordinates: Any) -> "Shape":
         points = np.array(coordinates, float).reshape(-1, 2)
+        if not np.isfinite(points).all():
+            raise ValueError(f"a point of '{taxon}' is not a number")
         return cls(taxon, (*points.min(0), *points.max(0)), points if len(points) >= 3 else None)
 
 
@@ -56,9 +61,9 @@ class Labels:
         """Turns a malformed label into a fault. Its image is left out whole, since a lost grain teaches a miss."""
         try:
             yield
-        except (UserError, OSError, SyntaxError, ValueError, TypeError, LookupError, AttributeError) as error:
+        except (UserError, OSError, *_MALFORMED) as error:
             cause = f"{error} is missing" if isinstance(error, KeyError) else str(error).rstrip(".")
-            self.report("bad_label", file, f"{cause}. Left out: {image.name if image else 'the whole file'}.")
+            self.report("bad_label", file, f"{cause}. Left out: {image.name}." if image else f"{cause}.")
             if image:
                 self.spoilt.add(image)
 
@@ -68,8 +73,8 @@ def number(value: Any) -> float:
     try:
         result = float(value.replace(",", ".") if isinstance(value, str) else value)
     except (TypeError, ValueError):
-        result = float("nan")
-    if result - result != 0:
+        result = math.nan
+    if not math.isfinite(result):
         raise ValueError(f"{value!r} is not a number")
     return result
 

@@ -5,14 +5,14 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from pollen_lab.core.files import read_text
-from pollen_lab.datasets.formats.folder import Folder, path_key, split_named
+from pollen_lab.datasets.formats.folder import Folder, listed_images, path_key, split_named
 from pollen_lab.datasets.formats.records import Labels, Record, Shape, number, stated_size
 
 
 def read(folder: Folder) -> Labels:
     labels = Labels("voc")
     files = folder.with_suffix(".xml")
-    listed = _listed_splits(folder) if files else {}
+    listed = _listed_splits(folder, labels) if files else {}
     for file in files:
         with labels.reading(file, next(iter(folder.namesakes(file.stem)), None)):
             root = ElementTree.fromstring(read_text(file).strip())
@@ -21,7 +21,7 @@ def read(folder: Folder) -> Labels:
             if root.tag != "annotation":
                 continue
             name = root.findtext("filename") or file.stem
-            image = folder.image_for(file, file.stem) or folder.image_for(file, name)
+            image = folder.image_of(file, name)
             if image is None:
                 labels.report("missing_image", file, f"The image {name} is not there.")
                 continue
@@ -32,16 +32,15 @@ def read(folder: Folder) -> Labels:
     return labels
 
 
-def _listed_splits(folder: Folder) -> dict[Path, list[str | None]]:
+def _listed_splits(folder: Folder, labels: Labels) -> dict[Path, list[str | None]]:
     lists = [file for file in folder.with_suffix(".txt") if split_named(file.stem) or path_key(file.stem) == "trainval"]
     lists = [file for file in lists if file.parent.name.lower() == "main"] or lists
     listed: dict[Path, list[str | None]] = defaultdict(list)
     # `trainval` comes last, and adds to train only what no other list has placed.
     for file in sorted(lists, key=lambda file: not split_named(file.stem)):
         split = split_named(file.stem)
-        for name in filter(str.strip, read_text(file).splitlines()):
-            image = folder.image_for(file, name, split)
-            if image and (split or image not in listed):
+        for image in listed_images(file, folder, labels):
+            if split or image not in listed:
                 listed[image].append(split or "train")
     return listed
 

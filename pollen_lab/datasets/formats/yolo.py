@@ -1,5 +1,6 @@
 """YOLO: a text file for each image, with a class number and fractional coordinates on each line."""
 
+from collections import defaultdict
 from pathlib import Path
 
 from pollen_lab.core.files import read_text
@@ -8,6 +9,7 @@ from pollen_lab.datasets.formats.records import Labels, Record, Shape, number
 from pollen_lab.datasets.formats.yolo_layout import read_layout
 
 MAX_FRACTION = 1.5  # a coordinate past this is in pixels or per cent, not slightly over the edge
+_IMAGE_FOLDERS = ("images", "image", "imgs", "img", "jpegimages")
 
 
 def read(folder: Folder) -> Labels:
@@ -19,36 +21,48 @@ def read(folder: Folder) -> Labels:
 
 def _read(folder: Folder, labels: Labels) -> None:
     layout = read_layout(folder, labels)
-    files = {path_key(str(file)): file for file in layout.files if file.suffix.lower() == ".txt"}
-    taken = set()
-    for image in layout.images:
-        file = next((files[key] for key in _label_places(image) if key in files), None)
-        if file is None:
-            continue
-        taken.add(file)
+    pairs = _label_files(folder)
+    for image, file in pairs.items():
         with labels.reading(file, image):
             shapes = _shapes(file, layout.names)
             for split in layout.splits.get(image) or [None if layout.splits else folder.split_of(image)]:
                 labels.records.append(Record(image, file, shapes, split, fractions=True))
+    taken = set(pairs.values())
     label_folders = {file.parent for file in taken}
-    for file in files.values():
+    for file in folder.with_suffix(".txt"):
         if file not in taken and file.parent in label_folders and _starts_like_labels(file):
-            labels.report("missing_image", file, "No image goes with this label file.")
+            labels.report("missing_image", file, "No one image goes with this label file.")
     used = {shape.taxon for record in labels.records for shape in record.shapes}
     labels.taxa = list(layout.names.values()) or sorted(used, key=lambda name: (len(name), name))
     if used and not layout.names:
         labels.report("no_class_names", folder.root, "Classes go by number. List their names in classes.txt.")
 
 
+def _label_files(folder: Folder) -> dict[Path, Path]:
+    """By image. A file that would suit images in two folders goes to the one it is the usual place for."""
+    files = defaultdict(list)
+    for file in folder.with_suffix(".txt"):
+        files[path_key(str(file))].append(file)
+    claims: dict[Path, list[tuple[int, Path]]] = defaultdict(list)
+    for image in folder.images:
+        for rank, key in enumerate(_label_places(image)):
+            if key in files:
+                claims[max(files[key], key=lambda file: file.stem == image.stem)].append((rank, image))
+                break
+    pairs = {}
+    for file, claimants in claims.items():
+        best = [image for rank, image in claimants if rank == min(claimants)[0]]
+        if len({image.parent for image in best}) == 1:
+            pairs[max(best, key=lambda image: image.stem == file.stem)] = file
+    return pairs
+
+
 def _label_places(image: Path) -> list[str]:
-    """With `labels` for a folder of images, beside the image, or in a `labels` folder inside or next to its own."""
+    """With `labels` for a folder of images, beside the image, or in a `labels` folder inside or above its own."""
     folders = path_key(str(image.parent)).split("/")
-    places = [
-        [*folders[:index], "labels", *folders[index + 1 :]]
-        for index in reversed(range(len(folders)))
-        if folders[index] in ("images", "image", "imgs", "img", "jpegimages")
-    ]
-    places += [folders, [*folders, "labels"], [*folders[:-1], "labels"]]
+    index = max((index for index, name in enumerate(folders) if name in _IMAGE_FOLDERS), default=None)
+    mirrored = [] if index is None else [*folders[:index], "labels", *folders[index + 1 :]]
+    places = [mirrored, folders, [*folders, "labels"], [*folders[:-1], "labels"], [*folders[:-2], "labels"]]
     return ["/".join([*place, path_key(f"{image.stem}.txt")]) for place in places]
 
 

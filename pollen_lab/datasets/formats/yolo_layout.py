@@ -10,9 +10,8 @@ import yaml
 
 from pollen_lab.core.errors import UserError
 from pollen_lab.core.files import read_text
-from pollen_lab.datasets.formats.folder import Folder, path_key, split_named
+from pollen_lab.datasets.formats.folder import Folder, listed_images, path_key, split_named
 from pollen_lab.datasets.formats.records import Labels
-from pollen_lab.imaging.reading import is_image
 
 _NAME_LISTS = ("classes.txt", "_classes.txt", "labels.txt", "names.txt", "_darknet.labels")
 
@@ -21,8 +20,6 @@ _NAME_LISTS = ("classes.txt", "_classes.txt", "labels.txt", "names.txt", "_darkn
 class Layout:
     names: dict[int, str]
     splits: dict[Path, list[str | None]]  # by image; empty where only folder names tell
-    images: list[Path]
-    files: list[Path]
 
 
 def read_layout(folder: Folder, labels: Labels) -> Layout:
@@ -47,7 +44,7 @@ def read_layout(folder: Folder, labels: Labels) -> Layout:
         for image in folder.images:
             if image not in splits and (split := folder.split_of(image)) and split not in placed:
                 splits[image].append(split)
-    return Layout(names or _listed_names(folder.files + above), dict(splits), folder.images, folder.files)
+    return Layout(names or _listed_names(folder.files + above), dict(splits))
 
 
 def _config(files: list[Path]) -> tuple[Path | None, dict[str, Any]]:
@@ -103,27 +100,17 @@ def _listed_names(files: list[Path]) -> dict[int, str]:
 
 def _locate(entry: str, prefix: str, base: Path, folder: Folder) -> Path | None:
     """Exports begin their paths with `../` or another machine's folders, so leading parts go until one is found."""
-    parts = PurePosixPath(prefix.replace("\\", "/"), entry.strip().replace("\\", "/")).parts
-    known = {path_key(str(path)): path for path in {*folder.files, *_folders(folder)}}
-    tails = [parts[start:] for start in range(len(parts))] or [()]
-    keys = (path_key(os.path.normpath(base.joinpath(*tail))) for tail in tails)
+    written = PurePosixPath(path_key(entry)).parts
+    parts = PurePosixPath(path_key(prefix), *written).parts
+    # The part that names the split stays: a missing `test/images` is not `images`.
+    shortest = next((count for count, part in enumerate(reversed(written), 1) if split_named(part)), len(written) > 0)
+    known = {path_key(str(path)): path for path in (*folder.with_suffix(".txt"), *folder.image_folders)}
+    tails = [parts[start:] for start in range(len(parts) - shortest + 1)]
+    keys = (path_key(os.path.normpath(start.joinpath(*tail))) for tail in tails for start in (base, folder.root))
     return next((known[key] for key in keys if key in known), None)
-
-
-def _folders(folder: Folder) -> set[Path]:
-    parents = {image.parent for image in folder.images}
-    return {path for parent in parents for path in (parent, *parent.parents) if path.is_relative_to(folder.root)}
 
 
 def _images_at(place: Path, folder: Folder, labels: Labels) -> list[Path]:
     if place.is_dir():
         return [image for image in folder.images if image.parts[: len(place.parts)] == place.parts]
-    if is_image(place):
-        return [place]
-    images = []
-    for name in filter(str.strip, read_text(place).splitlines()):
-        if image := folder.image_for(place, name, split_named(place.stem)):
-            images.append(image)
-        else:
-            labels.report("missing_image", place, f"The image {name.strip()} is not there.")
-    return images
+    return listed_images(place, folder, labels)
