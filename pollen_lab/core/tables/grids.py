@@ -1,0 +1,106 @@
+"""From a file to rows of text cells."""
+
+import csv
+import io
+import itertools
+import zipfile
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from pollen_lab.core.errors import UserError
+from pollen_lab.core.files import read_text
+from pollen_lab.core.tables.numbers import is_number
+
+MAX_BYTES = 100_000_000
+MAX_CELLS = 10_000_000
+FIRST_ROWS = 60  # where the separator and the header are looked for
+_SEPARATORS = ";,\t|"
+
+Row = tuple[int, list[str]]  # the line's number, and its cells
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The rows that hold something. `separator` is None for a sheet of a workbook."""
+
+    rows: list[Row]
+    separator: str | None = None
+    sheet: str = ""
+
+
+def require_table_file(path: Path) -> None:
+    if not path.is_file():
+        raise UserError(f"{path} is not a file. Check the path.")
+    if path.stat().st_size > MAX_BYTES:
+        raise UserError(f"{path} is larger than {MAX_BYTES // 10**6} MB, the limit for a table. Split it.")
+
+
+def read_grids(path: Path) -> list[Grid]:
+    """One grid for a text file, or one for each sheet of a workbook."""
+    require_table_file(path)
+    if path.suffix.lower() in {".xlsx", ".xlsm", ".xls"}:
+        try:
+            return [Grid(_filled(path, enumerate(rows, 1)), sheet=name) for name, rows in _sheets(path)]
+        except UserError:
+            raise
+        except Exception as error:  # the two Excel libraries share no error class
+            raise UserError(f"{path} cannot be read as an Excel file ({error}). Save it as .xlsx or CSV.") from error
+    text = read_text(path)
+    try:
+        separator = max(_SEPARATORS, key=lambda candidate: _rows_in_agreement(text[:1_000_000], candidate))
+        return [Grid(_filled(path, _split(text, separator, strict=True)), separator)]
+    except csv.Error as error:
+        raise UserError(f"{path} is not a valid CSV file ({error}). Look for a quote that is not closed.") from error
+
+
+def _split(text: str, separator: str, strict: bool = False) -> Iterator[Row]:
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+    for cells in reader:
+        if strict and cells and cells[-1].endswith("\n") and separator in cells[-1]:
+            raise csv.Error("a cell runs to the end of the file")
+        yield reader.line_num, cells
+
+
+def _rows_in_agreement(text: str, separator: str) -> int:
+    """How many of the first rows this separator cuts into the same number of cells."""
+    rows = [cells for _, cells in itertools.islice(_split(text, separator), FIRST_ROWS) if len(cells) > 1]
+    if all(is_number(cell) for cells in rows for cell in cells):
+        return -1  # it cuts no header: these are the decimal commas of a single column
+    return Counter(map(len, rows)).most_common(1)[0][1]
+
+
+def _sheets(path: Path) -> Iterator[tuple[str, Iterable[Iterable[object]]]]:
+    if not zipfile.is_zipfile(path):
+        import xlrd
+
+        for sheet in xlrd.open_workbook(path, logfile=io.StringIO()).sheets():
+            yield sheet.name, map(sheet.row_values, range(sheet.nrows))
+        return
+    import openpyxl
+
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > 5 * MAX_BYTES:
+            raise UserError(f"{path} unpacks to more than {5 * MAX_BYTES // 10**6} MB, the limit. Split it.")
+    for sheet in openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True).worksheets:
+        sheet.reset_dimensions()  # some programs record a wrong size
+        yield sheet.title, sheet.iter_rows(values_only=True)
+
+
+def _filled(path: Path, rows: Iterable[tuple[int, Iterable[object]]]) -> list[Row]:
+    kept, width = [], 0
+    for line, values in rows:
+        cells = [_as_text(value) for value in values]
+        if any(cells):
+            kept.append((line, cells))
+            width = max(width, len(cells))
+            if width * len(kept) > MAX_CELLS:
+                raise UserError(f"{path} has more than {MAX_CELLS:,} cells, the limit for a table. Split it.")
+    return kept
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.15g}"
+    return "" if value is None else " ".join(str(value).split())
