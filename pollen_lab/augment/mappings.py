@@ -71,7 +71,7 @@ def pixel_centres(width: int, height: int) -> np.ndarray:
 
 
 def _sample(image: np.ndarray, grid: np.ndarray, border: int, interpolation: int = cv2.INTER_LINEAR) -> np.ndarray:
-    return cv2.remap(image, grid - 0.5, np.empty(0, np.float32), interpolation, borderMode=border)
+    return cv2.remap(image, grid[..., 0] - 0.5, grid[..., 1] - 0.5, interpolation, borderMode=border)
 
 
 def _subdivided(outline: np.ndarray, longest: float = 2.0) -> np.ndarray:

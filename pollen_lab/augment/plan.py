@@ -9,7 +9,7 @@ import numpy as np
 
 from pollen_lab.augment.patch import Cut, Patch
 from pollen_lab.augment.recipe import Recipe, build_recipe
-from pollen_lab.augment.settings import Settings, explained
+from pollen_lab.augment.settings import Settings, read_settings
 from pollen_lab.core.errors import UserError, suggestion
 from pollen_lab.core.taxa import taxon_key
 
@@ -70,11 +70,6 @@ def variation(counts: Sequence[int]) -> float:
     return float(np.std(present, ddof=1) / np.mean(present))
 
 
-def read_settings(config: Mapping[str, Any]) -> Settings:
-    with explained("aug"):
-        return Settings.model_validate(dict(config))
-
-
 def plan_augmentation(config: Mapping[str, Any], taxa: Sequence[str], counts: Sequence[int]) -> AugmentationPlan:
     """The plan for taxa with these numbers of grains. `config` is a file of conf/aug as a plain dict."""
     settings = read_settings(config)
@@ -101,7 +96,7 @@ def plan_augmentation(config: Mapping[str, Any], taxa: Sequence[str], counts: Se
 
 
 def _recipe_named(settings: Settings, taxon: str) -> str | None:
-    """The recipe for `Pinus`, `pinus_sylvestris`, `Pinus-type` or `Pinus (Pinaceae)`; the longest name decides."""
+    """The recipe for `Pinus`, `pinus_sylvestris`, `Pinus-type` or `Pinus (Pinaceae)`, or for a synonym."""
     names = {taxon_key(alias): name for name, recipe in settings.recipes.items() for alias in [*recipe.synonyms, name]}
     first_word = re.findall(r"[^\W\d_]+", taxon_key(taxon))[:1]
     return next((names[key] for key in [taxon_key(taxon), *first_word] if key in names), None)

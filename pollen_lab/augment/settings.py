@@ -1,12 +1,11 @@
 """What a file of conf/aug may hold."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from pollen_lab.core.errors import UserError
+from pollen_lab.core.errors import UserError, explained
 
 
 class _Section(BaseModel):
@@ -41,16 +40,8 @@ class Settings(_Section):
     recipes: dict[str, RecipeSettings] = {}
 
 
-@contextmanager
-def explained(where: str) -> Iterator[None]:
-    """Turns a failed validation into a message that names the key."""
+def read_settings(config: Mapping[str, Any]) -> Settings:
     try:
-        yield
+        return Settings.model_validate(dict(config))
     except ValidationError as error:
-        fault: Any = error.errors()[0]
-        key = ".".join(map(str, [where, *fault["loc"]]))
-        if fault["type"] == "extra_forbidden":
-            raise UserError(f"{key} is not a setting. Check its spelling, or remove it.") from error
-        raise UserError(f"{key}: {fault['msg']}.") from error
-    except ValueError as error:  # albumentations passes its validation errors on as text
-        raise UserError(f"{where}: {str(error).split('For further information')[0].strip()}") from error
+        raise UserError(f"In aug: {explained(error)} The settings are listed in docs/augmentation.md.") from error

@@ -47,11 +47,8 @@ class HybridFilter(Effect):
     gain: Range = (1.0, 2.0)  # of the high pass
 
     def render(self, image: np.ndarray, aim: Aim, rng: np.random.Generator) -> np.ndarray:
-        gain = rng.uniform(*self.gain)
-        return _filtered(
-            image,
-            lambda squared: _low_pass(squared, self.low_period) + gain * (1 - _low_pass(squared, self.high_period)),
-        )
+        gain, low, high = rng.uniform(*self.gain), self.low_period, self.high_period
+        return _filtered(image, lambda squared: _low_pass(squared, low) + gain * (1 - _low_pass(squared, high)))
 
 
 @operation

@@ -42,7 +42,3 @@ def spot(aim: Aim, centre: np.ndarray, sigma: float) -> np.ndarray:
 def slopes(plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The change per pixel along x and along y."""
     return cv2.Sobel(plane, cv2.CV_32F, 1, 0, scale=1 / 8), cv2.Sobel(plane, cv2.CV_32F, 0, 1, scale=1 / 8)
-
-
-def gaussian_noise(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
-    return rng.standard_normal(shape, dtype=np.float32)

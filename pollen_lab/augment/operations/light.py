@@ -53,7 +53,7 @@ class ReliefLighting(Effect):
     """Reads darkness as height, and shades that relief under lamps from several directions."""
 
     lamps: Annotated[int, Field(ge=1, le=16)] = 3
-    relief: Amount = 0.08  # pixels of height for a grey level
+    relief: Amount = 0.04  # pixels of height for a grey level
 
     def render(self, image: np.ndarray, aim: Aim, rng: np.random.Generator) -> np.ndarray:
         x, y = slopes(smoothed(luminance(image), 1) * self.relief)

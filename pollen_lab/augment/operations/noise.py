@@ -4,9 +4,9 @@ from typing import Any
 
 import cv2
 import numpy as np
+from skimage.draw import polygon2mask
 
 from pollen_lab.augment.operations.base import Amount, Effect, Range, Share, operation
-from pollen_lab.augment.operations.layers import gaussian_noise
 from pollen_lab.augment.patch import Aim
 
 
@@ -19,7 +19,7 @@ class SensorNoise(Effect):
 
     def render(self, image: np.ndarray, aim: Aim, rng: np.random.Generator) -> np.ndarray:
         sigma = self.sigma if self.snr_db is None else cv2.norm(image) / image.size**0.5 / 10 ** (self.snr_db / 20)
-        return image + sigma * gaussian_noise(image.shape, rng)
+        return image + sigma * rng.standard_normal(image.shape, np.float32)
 
 
 @operation
@@ -31,7 +31,7 @@ class PoissonGaussianNoise(Effect):
 
     def render(self, image: np.ndarray, aim: Aim, rng: np.random.Generator) -> np.ndarray:
         per_level = rng.uniform(*self.photons) / 255
-        return rng.poisson(image * per_level) / per_level + self.sigma * gaussian_noise(image.shape, rng)
+        return rng.poisson(image * per_level) / per_level + self.sigma * rng.standard_normal(image.shape, np.float32)
 
 
 @operation
@@ -56,14 +56,11 @@ class Occlusion(Effect):
 
     def render(self, image: np.ndarray, aim: Aim, rng: np.random.Generator) -> np.ndarray:
         """Here `aim` is the particle."""
-        covered = cv2.erode(aim.mask(), _CROSS) > 0  # a drawn polygon includes the pixels that its edge touches
+        covered = polygon2mask(image.shape[:2], aim.outline[:, ::-1] - 0.5)
         result = image.copy()
         brown = rng.uniform(30, 110) * np.array([1, 0.85, 0.65])
         result[covered] = brown * rng.uniform(0.9, 1.1, (covered.sum(), 1))
         return result
-
-
-_CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
 def _area(polygon: np.ndarray) -> float:
