@@ -59,7 +59,7 @@ def _floc(rng: np.random.Generator, preparation: Preparation, step: float) -> np
     cloud = blur(_fragment(rng, length, rng.uniform(0.5, 1), 9, step), min(length / 9, 2) / step)
     lumps = 0.3 * smooth_noise(rng, *cloud.shape, 4.5 / step) + 0.2 * smooth_noise(rng, *cloud.shape, 1.4 / step)
     amount = (cloud * (1 + lumps) * 5 - 2).clip(0, 1) * (0.75 + lumps).clip(0.1) * rng.uniform(0.2, 0.6 + length / 50)
-    return _refracting(amount, preparation.colour(rng.uniform(0.3, 1.4)), 0.5 * preparation.refraction, step)
+    return _refracting(amount, preparation.colour(rng.uniform(0, 1.3)), 0.5 * preparation.refraction, step)
 
 
 def _charcoal(rng: np.random.Generator, preparation: Preparation, step: float) -> np.ndarray:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
-from skimage.measure import approximate_polygon, find_contours
+from skimage.measure import find_contours
 
 from pollen_lab.datasets.synthetic.morphology import Morphology, Ornament
 from pollen_lab.datasets.synthetic.optics import GREY, HALO, Layer, Preparation, blur, tint
@@ -13,6 +13,7 @@ from pollen_lab.datasets.synthetic.spheroid import BEARINGS, STEPS, Projection, 
 from pollen_lab.datasets.synthetic.textures import CELLS, sample_pattern, smooth_noise
 
 SIZE_SPREAD = 0.055
+ODD_TONE_SHARE = 0.08  # bleached or darkened grains
 COARSEST_UM_PER_PX = 0.6  # coarser grains are drawn finer and then binned, so that ornament does not alias
 MARGIN_UM = 5  # room for the halo and for defocus
 BLADDER = Morphology(1, 1, wall=0.9, tone=1, brown=0, ornament=Ornament("net", 3.0, 0.75, 0.2))
@@ -45,18 +46,24 @@ def draw_grain(rng: np.random.Generator, form: Morphology, preparation: Preparat
     inside, wall, face = _shells(rng, form, folded, step, binning)
     body = (inside / step + 0.5).clip(0, 1)
     face = face * (1 + 0.07 * smooth_noise(rng, *body.shape, 5 / step))
-    wall = wall * (1 + 0.13 * smooth_noise(rng, *body.shape, 4 / step))
+    wall = wall * (
+        1 + 0.13 * smooth_noise(rng, *body.shape, 4 / step) + 0.08 * smooth_noise(rng, *body.shape, 1 / step)
+    )
     creases = _creases(rng, inside, step) * body if folded else np.zeros_like(body)
 
     colour = preparation.colour(form.brown + rng.normal(0, 0.05)) * form.tone * rng.lognormal(0, 0.07)
+    if rng.random() < ODD_TONE_SHARE:
+        colour = colour * rng.uniform(0.6, 1.9)
     # The wall is a lens: bright along its middle, dark at both of its edges, with a halo outside.
     lens = wall + 0.5 * creases
     lit = blur(lens, 0.3 / step) - blur(lens, 0.75 / step)
-    edge = np.exp(-(((inside - 0.1) / 0.4) ** 2).clip(max=30))
-    halo = np.exp(-(((inside + 1.2) / 0.8) ** 2).clip(max=30)) * rng.uniform(0.08, 0.2)
+    glint = smooth_noise(rng, *body.shape, 3.5 / step)
+    lit *= 1 + 0.3 * glint
+    edge = np.exp(-(((inside - 0.1) / 0.4) ** 2).clip(max=30)) * (1 - 0.2 * glint)
+    halo = np.exp(-(((inside + 1.2) / 0.8) ** 2).clip(max=30)) * rng.uniform(0.05, 0.17)
     section = tint(wall + 0.55 * creases, colour) + tint(halo, HALO * preparation.refraction)
-    section += tint(0.4 * edge - 1.25 * lit - 0.1 * wall, GREY * preparation.refraction)
-    surface = tint(face, 0.5 * colour + 0.1 * preparation.refraction * form.tone)
+    section += tint(0.33 * edge - 1.05 * lit - 0.07 * wall, GREY * preparation.refraction)
+    surface = tint(face, 0.48 * colour + 0.06 * preparation.refraction * form.tone**2)
 
     size = (body.shape[1] // binning, body.shape[0] // binning)
     depth = rng.normal(0, 1.5) if rng.random() < 0.92 else rng.uniform(-7, 7)
@@ -64,17 +71,18 @@ def draw_grain(rng: np.random.Generator, form: Morphology, preparation: Preparat
         Layer(cv2.resize(density, size, interpolation=cv2.INTER_AREA), depth + above)
         for density, above in ((section, 0), (surface, 1.5))
     ]
-    contour = approximate_polygon(max(find_contours(inside, 0), key=len), 0.1)
-    return Grain(layers, (contour[:-1, ::-1] + 0.5) / binning)
+    contour = max(find_contours(inside, 0), key=len)[:-1].astype(np.float32)
+    corners = cv2.approxPolyDP(contour, 0.08, closed=True)[:, 0, ::-1]
+    return Grain(layers, (corners.astype(float) + 0.5) / binning)
 
 
 def _pose(rng: np.random.Generator, form: Morphology) -> np.ndarray:
     """Grain frame to µm on the slide. Grains tend to settle on their broadest side, and are a little squashed."""
     elongation = form.polar / form.equatorial
-    if form.sacci or abs(elongation - 1) < 0.07 or rng.random() < 0.12:
+    if abs(elongation - 1) < 0.07 or rng.random() < (0.5 if form.sacci else 0.12):
         tilt = np.arccos(rng.uniform(-1, 1) * (0.5 if elongation > 1.4 else 1))
     else:
-        tilt = rng.normal(np.pi / 2 if elongation > 1 else 0, 0.22)
+        tilt = rng.normal(np.pi / 2 if elongation > 1 or form.sacci else 0, 0.22)
     spin = rng.normal(0, 0.3) if form.sacci else rng.uniform(0, 2 * np.pi)
     turn = Rotation.from_euler("zxz", [spin, tilt, rng.uniform(0, 2 * np.pi)]).as_matrix()
     scale = 1 + SIZE_SPREAD * np.clip(rng.normal(), -2.5, 2.5)
@@ -91,7 +99,7 @@ def _shells(
     if sacci := form.sacci:
         view = Projection.of(pose, (sacci.width, sacci.width * 1.15, sacci.width * 0.95))
         parts += [(BLADDER, view, pose[:2] @ [side * sacci.out, 0, -sacci.down]) for side in (-1, 1)]
-    edges = [silhouette(part, view) * _dents(rng, 0.035 if folded else 0.01) for part, view, _ in parts]
+    edges = [silhouette(part, view) * _dents(rng, 0.035 if folded else 0.014) for part, view, _ in parts]
 
     reach = np.hstack(
         [
@@ -110,9 +118,9 @@ def _shells(
     body, *bladders = shells
     inside, wall, face = body.inside, body.wall, body.face
     for bladder in bladders:
-        showing = 1 - 0.5 * (body.inside / 4).clip(0, 1)
+        showing = 1 - 0.6 * (body.inside / 4).clip(0, 1)
         inside = np.maximum(inside, bladder.inside)
-        wall = wall * (1 - 0.5 * (bladder.inside / 4).clip(0, 1)) + 0.7 * bladder.wall * showing**2
+        wall = wall * (1 - 0.5 * (bladder.inside / 4).clip(0, 1)) + 0.9 * bladder.wall * showing**2
         face = face + bladder.face * showing
     return inside, wall, face
 
@@ -167,7 +175,8 @@ def _creases(rng: np.random.Generator, inside: np.ndarray, step: float) -> np.nd
     y, x = (np.indices(inside.shape, np.float32) - centre) * step
     creases = np.zeros_like(inside)
     for _ in range(rng.integers(1, 3)):
-        cos, sin = (float(wave(angle)) for angle in [rng.uniform(0, 2 * np.pi)] for wave in (np.cos, np.sin))
+        angle = rng.uniform(0, 2 * np.pi)
+        cos, sin = np.cos(angle), np.sin(angle)
         along = (x * cos + y * sin) / radius + rng.uniform(-0.3, 0.3)
         aside = y * cos - x * sin + radius * (rng.uniform(-0.6, 0.6) + rng.uniform(-0.4, 0.4) * along**2)
         half_width = rng.uniform(0.7, 1.6) * (1 - along**2)

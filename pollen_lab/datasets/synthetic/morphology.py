@@ -66,7 +66,7 @@ class Morphology:
         return max(self.polar, self.equatorial * (1 + self.angular), span) + 2 * self.ornament.height
 
 
-SMOOTH = Ornament("grains", 1.0, 0.06)
+SMOOTH = Ornament("grains", 1.0, 0.12)
 SCABRATE = Ornament("grains", 1.4, 0.22)
 TRILETE = Furrows(3, 2.4, reach=0.65, middle=1)
 MARKER = "Marker spore"
@@ -75,10 +75,10 @@ MARKER = "Marker spore"
 MORPHOLOGY = {
     #                            polar, equatorial, wall, tone, brown
     "Apiaceae":       Morphology(31, 14, 1.8, 0.95, 0.2, SMOOTH, Pores(3, 3, ring=0.7), Furrows(3, 1.2, 0.75),
-                                 waist=0.2, folding=0.03),
+                                 waist=0.16, folding=0.03),
     "Asteraceae":     Morphology(25, 25, 3.2, 1.25, 0.1, Ornament("spines", 6, 1.1, 3.6), Pores(3, 3.5),
                                  Furrows(3, 3, 0.7), folding=0),
-    "Betulaceae":     Morphology(19, 22.5, 1.5, 0.8, 0.1, SMOOTH, Pores(3, 2.4, ring=1.2, bulge=2.0), angular=0.035),
+    "Betulaceae":     Morphology(20, 23.5, 1.5, 0.75, 0.1, SMOOTH, Pores(3, 2.2, ring=1.1, bulge=2.1), angular=0.025),
     "Brassicaceae":   Morphology(23, 21, 2.7, 1.2, 0.55, Ornament("net", 2.3, 0.9, 0.4), None, Furrows(3, 3.4),
                                  folding=0.03),
     "Caprifoliaceae": Morphology(52, 58, 3.0, 1.35, 0.35, Ornament("spines", 5, 0.6, 1.2), Pores(3, 7, 0.5, 2),
@@ -90,7 +90,7 @@ MORPHOLOGY = {
     "Daphne":         Morphology(30, 30, 2.8, 1.6, 0.05, Ornament("grains", 2.7, 0.75, 0.5),
                                  Pores(12, 1.8, place="all over"), folding=0.03),
     "Elaeagnaceae":   Morphology(25, 38, 1.9, 1.0, 0.1, SCABRATE, Pores(3, 4.2, ring=0.9, bulge=3.4),
-                                 Furrows(3, 1.2, 0.5), angular=0.14),
+                                 Furrows(3, 1.2, 0.5), angular=0.12),
     "Gentianaceae":   Morphology(39, 29, 2.3, 1.2, 0.15, Ornament("stripes", 2.2, 0.6), Pores(3, 5, ring=0.4),
                                  Furrows(3, 3.2)),
     "Hippophae":      Morphology(27, 27, 2.0, 0.9, 0.8, SCABRATE, Pores(3, 3.2, ring=0.7, bulge=1.6),
@@ -101,8 +101,8 @@ MORPHOLOGY = {
     "Lycopodiaceae":  Morphology(31, 37, 1.5, 0.8, 0.15, Ornament("net", 5, 1.2, 2.0), None, TRILETE,
                                  angular=0.07, folding=0.05),
     "Ostrya":         Morphology(23, 25, 0.9, 0.5, 0.35, SMOOTH, Pores(3, 2.4, ring=0.7, bulge=1.2), folding=0.45),
-    "Picea":          Morphology(54, 72, 2.8, 1.1, 0.4, SCABRATE, sacci=Sacci(52, out=25, down=10)),
-    "Pinus":          Morphology(35, 45, 2.2, 1.0, 0.15, SCABRATE, sacci=Sacci(31, out=20, down=12), folding=0.08),
+    "Picea":          Morphology(54, 72, 2.8, 1.1, 0.4, SCABRATE, sacci=Sacci(50, out=24, down=13)),
+    "Pinus":          Morphology(35, 45, 2.2, 1.0, 0.15, SCABRATE, sacci=Sacci(30, out=19, down=15), folding=0.08),
     "Poaceae":        Morphology(35, 32, 1.0, 0.55, 0.1, SMOOTH, Pores(1, 3.4, 2.2, 0.9, "pole"), folding=0.55),
     "Ranunculaceae":  Morphology(29, 28, 1.7, 1.35, 0.85, Ornament("spines", 2.8, 0.6, 0.6), None,
                                  Furrows(3, 5, 0.8)),
@@ -111,7 +111,7 @@ MORPHOLOGY = {
     "Ulmus":          Morphology(26, 32, 1.8, 0.8, 0.6, Ornament("wrinkles", 3.4, 0.7, 0.3), Pores(5, 2.8, ring=0.4),
                                  corners=5, angular=0.03),
     "Zygophyllaceae": Morphology(36, 22, 2.4, 1.3, 0.7, Ornament("stripes", 1.5, 0.3), Pores(3, 4, 0.8, 1.2),
-                                 Furrows(3, 2.2), waist=-0.08, folding=0.05),
+                                 Furrows(3, 2.2), waist=-0.04, folding=0.05),
     MARKER:           Morphology(29, 33, 1.8, 2.9, 1.0, Ornament("net", 4, 0.7, 1.6), None, TRILETE,
                                  angular=0.06, folding=0),
 }

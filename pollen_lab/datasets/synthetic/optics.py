@@ -10,7 +10,7 @@ import numpy as np
 from pollen_lab.datasets.synthetic.textures import smooth_noise
 
 # Optical densities in red, green and blue.
-ACETOLYSED = np.array([0.08, 0.29, 1.0], np.float32)
+ACETOLYSED = np.array([0.08, 0.27, 1.0], np.float32)
 FUCHSIN = np.array([0.08, 0.85, 0.42], np.float32)
 HUMIC = np.array([0.42, 0.58, 0.85], np.float32)
 GREY = np.ones(3, np.float32)
@@ -32,15 +32,15 @@ class Preparation:
     @classmethod
     def random(cls, rng: np.random.Generator) -> Preparation:
         if rng.random() < STAINED_SHARE:
-            stain, light, refraction = FUCHSIN, np.array([236, 235, 234]) * rng.uniform(0.93, 1.02), 0.5
+            stain, light, refraction = FUCHSIN, np.array([236, 235, 234]) * rng.uniform(0.93, 1.02), 0.3
         else:
             stain, refraction = ACETOLYSED, 1.0
             light = np.array([168, 171, 182]) + rng.uniform(-0.1, 1) * np.array([54, 49, 32])
         return cls(
             (stain * rng.uniform(0.9, 1.1) * rng.normal(1, 0.03, 3)).astype(np.float32),
-            (light + rng.normal(0, 1.5, 3)).astype(np.float32),
+            (light + rng.normal(0, 1.1, 3)).astype(np.float32),
             refraction * rng.uniform(0.75, 1.2),
-            rng.uniform(0.18, 0.28),
+            rng.uniform(0.14, 0.26),
         )
 
     def colour(self, brown: float) -> np.ndarray:
@@ -59,7 +59,7 @@ class Layer:
 
 def tint(amount: np.ndarray, colour: np.ndarray) -> np.ndarray:
     """(h, w, 3) optical density of a coloured substance."""
-    return cv2.transform(amount.astype(np.float32, copy=False), colour.reshape(3, 1))
+    return cv2.merge([np.multiply(amount, channel, dtype=np.float32) for channel in colour])
 
 
 def blur(image: np.ndarray, sigma_px: float) -> np.ndarray:

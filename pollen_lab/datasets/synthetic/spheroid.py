@@ -60,7 +60,7 @@ def silhouette(form: Morphology, view: Projection) -> np.ndarray:
     relief += form.taper * z * girth * 1.4 + form.waist * girth * (4 * z * z - 0.4)
     if form.pores:
         from_pore = _pore_distance(form, form.pores, directions) / form.pores.width
-        relief += form.pores.bulge / view.radius * np.exp(-((from_pore / 1.15) ** 2))
+        relief += form.pores.bulge / view.radius * np.exp(-((from_pore / 1.2).clip(max=3) ** 3))
     return (relief * np.cos(ELEVATIONS)).max(0)
 
 

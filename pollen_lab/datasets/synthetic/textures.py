@@ -30,7 +30,8 @@ def _tiles() -> dict[str, np.ndarray]:
     side = CELLS * CELL_PX
     seeds = np.indices((CELLS, CELLS)).reshape(2, -1).T + rng.uniform(-0.24, 0.24, (CELLS**2, 2)) + 0.25
     seeds[:, 1] += np.arange(CELLS).repeat(CELLS) % 2 / 2  # staggered rows give a honeycomb
-    pixels = np.indices((side, side)).transpose(1, 2, 0) / CELL_PX
+    warp = ndimage.gaussian_filter(rng.standard_normal((2, side, side)), (0, CELL_PX, CELL_PX), mode="wrap")
+    pixels = (np.indices((side, side)) / CELL_PX + 0.22 * warp / warp.std()).transpose(1, 2, 0)
     nearest, second = spatial.KDTree(seeds, boxsize=CELLS).query(pixels, k=2)[0].transpose(2, 0, 1)
 
     def waves(*sigma: float) -> np.ndarray:
