@@ -1,8 +1,10 @@
 """TIFF files: which pages are focal planes, and their pixels."""
 
+import operator
 import struct
 from itertools import islice
 
+import imagecodecs
 import numpy as np
 import tifffile
 from tifffile import COMPRESSION, PHOTOMETRIC
@@ -48,7 +50,7 @@ class TiffImage:
         handle, layout = self.file.filehandle, self.file.tiff
         handle.seek(self.file.pages.next_page_offset)
         (missing_page,) = struct.unpack(layout.offsetformat, handle.read(layout.offsetsize))
-        ends = (np.add(page.dataoffsets, page.databytecounts).max() for page in self.pages)
+        ends = (max(map(operator.add, page.dataoffsets, page.databytecounts)) for page in self.pages)
         return missing_page >= handle.size or max(ends) > handle.size
 
     def planes(self) -> np.ndarray:
@@ -60,9 +62,26 @@ class TiffImage:
             return np.pad(stack, [(0, 0)] * 3 + [(0, max(0, 3 - stack.shape[-1]))])
         stack = np.empty((len(self.pages), *self.first.shaped), self.first.dtype)
         for page, plane in zip(self.pages, stack, strict=True):
-            page.asarray(out=plane, squeeze=False, maxworkers=1)
+            self._decode(page, plane)
         # `shaped` is (separate samples, depth, height, width, interleaved samples).
         return self._colours(np.moveaxis(stack, 1, -1).reshape(-1, height, width, self.first.samplesperpixel))
+
+    def _decode(self, page: tifffile.TiffPage, plane: np.ndarray) -> None:
+        colour_jpeg = (page.compression, page.photometric) == (COMPRESSION.JPEG, PHOTOMETRIC.YCBCR)
+        in_strips = not page.is_tiled and page.shaped == (1, 1, page.imagelength, page.imagewidth, 3)
+        if not (colour_jpeg and in_strips and page.bitspersample == 8):
+            page.asarray(out=plane, squeeze=False, maxworkers=1)
+            return
+        # The usual form of a microscope's stack. Decoding strips straight into place saves a copy of each.
+        tops = range(0, page.imagelength, page.rowsperstrip)
+        for top, offset, length in zip(tops, page.dataoffsets, page.databytecounts, strict=True):
+            self.file.filehandle.seek(offset)
+            strip, rows = self.file.filehandle.read(length), plane[0, 0, top : top + page.rowsperstrip]
+            options = {"tables": page.jpegtables, "colorspace": "YCbCr", "outcolorspace": "RGB"}
+            if top == tops[-1]:  # some writers pad the last strip
+                rows[:] = imagecodecs.jpeg8_decode(strip, **options)[: len(rows)]
+            else:
+                imagecodecs.jpeg8_decode(strip, out=rows, **options)
 
     def _colours(self, stack: np.ndarray) -> np.ndarray:
         page = self.first
