@@ -1,5 +1,10 @@
-"""The convolution block that detectors are made of."""
+"""What detectors are made of."""
 
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
@@ -25,13 +30,32 @@ class ConvBlock(nn.Module):
         return self.activation(self.norm(self.conv(x)))
 
 
-def fuse(model: nn.Module) -> nn.Module:
-    """Fold every ConvBlock's BatchNorm into its convolution, in place, and return the model in eval mode.
+def join(maps: Sequence[Tensor]) -> Tensor:
+    """`torch.cat` along the channels, with dense gradients: layers are slow on slices of a channels-last map."""
+    return _Join.apply(*maps) if maps[0].requires_grad else torch.cat(list(maps), 1)
 
-    The result is for inference: its weights no longer fit the architecture that the config builds.
+
+class _Join(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, *maps: Tensor) -> Tensor:
+        ctx.widths = [x.shape[1] for x in maps]
+        return torch.cat(maps, 1)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, ...]:
+        return tuple(part.clone() for part in gradients[0].split(ctx.widths, 1))
+
+
+def fuse(model: nn.Module) -> nn.Module:
+    """Fold BatchNorm into the convolution before it, in place, and return the model in eval mode.
+
+    Only modules known to run their children in order are changed. The result is for inference: its weights no
+    longer fit the architecture that the config builds.
     """
-    for block in list(model.eval().modules()):
-        if isinstance(block, ConvBlock) and isinstance(block.norm, nn.BatchNorm2d):
-            block.conv = fuse_conv_bn_eval(block.conv, block.norm)
-            block.norm = nn.Identity()
+    for parent in list(model.eval().modules()):
+        if type(parent) in (ConvBlock, nn.Sequential) or type(parent).__module__ == "timm.models.resnet":
+            for (conv_name, conv), (norm_name, norm) in list(pairwise(parent._modules.items())):
+                if type(conv) is nn.Conv2d and type(norm) is nn.BatchNorm2d and norm.track_running_stats:
+                    parent.add_module(conv_name, fuse_conv_bn_eval(conv, norm))
+                    parent.add_module(norm_name, nn.Identity())
     return model

@@ -46,12 +46,14 @@ class _SoftAndMaxPool(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> Tensor:
         x, peak, total, soft_below = ctx.saved_tensors
-        of_soft, of_peak = (gradient[:, None] for gradient in gradients)
+        of_soft, of_peak = gradients[0][:, None], gradients[1]
         # d soft / d x_i = w_i (1 + x_i - soft)
         below = _by_cell(x) - peak
         of_cells = below.exp().mul_(below.add_((1 - soft_below).to(x.dtype))).mul_((of_soft / total).to(x.dtype))
         _, peak_cell = F.adaptive_max_pool2d(x, 1, return_indices=True)
-        return _as_map(of_cells.scatter_add_(1, _by_cell(peak_cell), of_peak.to(x.dtype)), x)
+        image, channel = (torch.arange(length, device=x.device) for length in x.shape[:2])
+        of_cells[image[:, None], peak_cell.flatten(1), channel] += of_peak.to(x.dtype)  # scatter_add would copy the map
+        return _as_map(of_cells, x)
 
 
 def _by_cell(x: Tensor) -> Tensor:
@@ -96,8 +98,8 @@ class DualPathExcitation(nn.Module):
         self.register_buffer("one_tap_each", torch.eye(9).view(1, 9, 3, 3), persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        gate, cells = self.gate(self.pooling(x)), _by_cell(x)
+        gate = self.gate(self.pooling(x))
         # Eq. 9 is linear up to the sigmoid: gate and average the channels first, then shift only nine small maps.
-        by_tap = cells @ (gate[..., None] * self.spatial_taps.to(gate.dtype)) / x.shape[1]
+        by_tap = _by_cell(x) @ (gate[..., None] * self.spatial_taps.to(gate.dtype)) / x.shape[1]
         spatial = F.conv2d(_as_map(by_tap, x), self.one_tap_each, self.spatial_bias, padding=1).sigmoid()
-        return _as_map(cells * gate[:, None] + _by_cell(spatial), x)
+        return (x * gate[..., None, None]).add_(spatial)

@@ -61,7 +61,8 @@ class _Depthwise(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor]:
         x, kernels = ctx.saved_tensors
-        gradient = gradients[0].to(x.dtype)
+        gradient = gradients[0].to(x.dtype).contiguous(memory_format=torch.channels_last)
         options = {"padding": kernels.shape[-1] // 2, "groups": len(kernels)}
-        of_x = F.conv2d(gradient.contiguous(memory_format=torch.channels_last), kernels.flip(2, 3), **options)
-        return of_x, F.conv2d(x, gradient.transpose(0, 1).contiguous(), **options).transpose(0, 1)
+        of_x = F.conv2d(gradient, kernels.flip(2, 3), **options)
+        as_kernels = gradient[0].flatten(1).contiguous().view(len(kernels), 1, *x.shape[2:])  # a fast 2-D transpose
+        return of_x, F.conv2d(x, as_kernels, **options).transpose(0, 1)

@@ -1,10 +1,9 @@
 """YOLO11's blocks, under their published names."""
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from pollen_lab.models.blocks import ConvBlock
+from pollen_lab.models.blocks import ConvBlock, join
 
 HEAD_CHANNELS = 64
 
@@ -31,7 +30,7 @@ class CrossStage(nn.Module):
         self.merge = ConvBlock(channels, channels)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.merge(torch.cat([self.through(x), self.around(x)], 1))
+        return self.merge(join([self.through(x), self.around(x)]))
 
 
 class C3k(CrossStage):
@@ -54,7 +53,7 @@ class C3k2(nn.Module):
         maps = [self.around(x), self.through(x)]
         for unit in self.units:
             maps.append(unit(maps[-1]))
-        return self.merge(torch.cat(maps, 1))
+        return self.merge(join(maps))
 
 
 class SPPF(nn.Module):
@@ -69,7 +68,7 @@ class SPPF(nn.Module):
         maps = [self.reduce(x)]
         for _ in range(3):
             maps.append(F.max_pool2d(maps[-1], 5, stride=1, padding=2))
-        return self.merge(torch.cat(maps, 1))
+        return self.merge(join(maps))
 
 
 class AttentionUnit(nn.Module):

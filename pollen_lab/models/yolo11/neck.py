@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from pollen_lab.models.blocks import ConvBlock
+from pollen_lab.models.blocks import ConvBlock, join
 from pollen_lab.models.yolo11.layers import C3k2
 from pollen_lab.models.yolo11.scales import Scale
 
@@ -32,10 +31,10 @@ class Neck(nn.Module):
 
     def forward(self, maps: Sequence[Tensor]) -> list[Tensor]:
         c3, c4, c5 = (project(x) for project, x in zip(self.projections, maps, strict=True))
-        middle = self.middle(torch.cat([_doubled(c5), c4], 1))
-        p3 = self.p3(torch.cat([_doubled(middle), c3], 1))
-        p4 = self.p4(torch.cat([self.halve_p3(p3), middle], 1))
-        p5 = self.p5(torch.cat([self.halve_p4(p4), c5], 1))
+        middle = self.middle(join([_doubled(c5), c4]))
+        p3 = self.p3(join([_doubled(middle), c3]))
+        p4 = self.p4(join([self.halve_p3(p3), middle]))
+        p5 = self.p5(join([self.halve_p4(p4), c5]))
         return [p3, p4, p5]
 
 
