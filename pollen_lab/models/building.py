@@ -34,6 +34,12 @@ def build_detector(config: Mapping[str, Any], num_classes: int, *, pretrained: b
     return _built({**arguments, "num_classes": num_classes}, "model", pretrained)
 
 
+def portable_config(config: Mapping[str, Any]) -> dict[str, Any]:
+    """The config to build from and to store. A detector whose settings name other files reads them in here."""
+    detector = _class_of(config, "model")
+    return detector.portable_config(dict(config)) if hasattr(detector, "portable_config") else dict(config)
+
+
 def _is_part(value: Any) -> bool:
     return isinstance(value, Mapping) and TARGET in value
 
