@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import accumulate, pairwise
 
 import cv2
 import numpy as np
@@ -30,14 +31,14 @@ class Displacement:
 
     def forward(self, points: np.ndarray) -> np.ndarray:
         """Solves backward(moved) = points, in damped steps so that steep fields converge too."""
-        wanted = points.astype(np.float32)[None]
+        wanted = np.resize(points.astype(np.float32), (-(-len(points) // 64), 64, 2))  # OpenCV limits a row's length
         moved = wanted.copy()
         for _ in range(30):
             error = wanted - self.backward(moved)
             if cv2.norm(error, cv2.NORM_INF) < 0.1:
                 break
             moved += 0.8 * error
-        return moved[0].astype(np.float64)
+        return moved.reshape(-1, 2)[: len(points)].astype(np.float64)
 
     def backward(self, grid: np.ndarray) -> np.ndarray:
         return grid + _sample(self.offsets, grid, cv2.BORDER_REPLICATE)
@@ -76,8 +77,8 @@ def _sample(image: np.ndarray, grid: np.ndarray, border: int, interpolation: int
 
 def _subdivided(outline: np.ndarray, longest: float = 2.0) -> np.ndarray:
     """The same polygon with its edges split, so that they can bend."""
-    edges = np.diff(outline, axis=0, append=outline[:1])
-    parts = int(np.clip(np.ceil(np.abs(edges).max() / longest), 1, max(1, 256 // len(outline))))
+    edges = np.concatenate([outline[1:], outline[:1]]) - outline
+    parts = max(1, min(int(np.abs(edges).max() / longest) + 1, 256 // len(outline)))
     return (outline[:, None] + edges[:, None] * (np.arange(parts) / parts)[:, None]).reshape(-1, 2)
 
 
@@ -122,6 +123,9 @@ class Resampling:
         return points
 
     def move_outlines(self, outlines: Sequence[np.ndarray]) -> list[np.ndarray]:
+        if not outlines:
+            return []
         if self.matrix is None:
-            return [self.move_points(_subdivided(outline)) for outline in outlines]
-        return [self.move_points(outline) for outline in outlines]
+            outlines = [_subdivided(outline) for outline in outlines]
+        moved = self.move_points(np.concatenate(outlines))
+        return [moved[start:end] for start, end in pairwise(accumulate(map(len, outlines), initial=0))]

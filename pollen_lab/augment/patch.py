@@ -90,6 +90,27 @@ class Aim:
         """A point between the grain's centre and its outline."""
         return self.centre + (rng.choice(self.outline) - self.centre) * 0.8 * np.sqrt(rng.random())
 
+    def as_seen_in(self, image: np.ndarray) -> "Aim":
+        """An ellipse made from a box cannot tell that its grain lies aslant, so the pixels are asked.
+
+        Gives the hull of what differs from the glass within the box, unless that is clearly not the grain.
+        """
+        moments = cv2.moments(self.outline.astype(np.float32))
+        spread = moments["mu20"] * moments["mu02"] - moments["mu11"] ** 2
+        is_ellipse = 16 * np.pi**2 * spread < 1.004 * moments["m00"] ** 4  # any other shape spreads more
+        box = np.reshape(bounds(self.outline), (2, 2)).round().clip(0, (self.width, self.height)).astype(int)
+        sides = box[1] - box[0]
+        if not is_ellipse or sides.min() < 8:
+            return self
+        glass = np.median(image[::4, ::4].reshape(-1, 3), axis=0)
+        contrast = np.abs(image[box[0, 1] : box[1, 1], box[0, 0] : box[1, 0]] - glass).mean(axis=2).astype(np.uint8)
+        _, solid = cv2.threshold(cv2.blur(contrast, (3, 3)), 0, 1, cv2.THRESH_OTSU)
+        parts, _ = cv2.findContours(solid, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        hull = max((cv2.convexHull(part) for part in parts), key=cv2.contourArea, default=None)
+        if hull is None or (np.ptp(hull[:, 0], axis=0) < 0.7 * sides).any():
+            return self
+        return Aim(hull[:, 0] + box[0] + 0.5, self.width, self.height)
+
     def mask(self) -> np.ndarray:
         """1 inside the grain and 0 outside, as (h, w) uint8."""
         sixteenths = np.round((self.outline - 0.5) * 16).astype(np.int32)

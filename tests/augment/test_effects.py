@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from pollen_lab.augment.mappings import pixel_centres, rotation
 from pollen_lab.augment.operations.catalogue import build_operation
-from pollen_lab.augment.patch import Aim, ellipse_outline
+from pollen_lab.augment.patch import Aim, bounds, ellipse_outline
 from pollen_lab.augment.recipe import Step, run_steps
 
 SIZE = 128
@@ -84,6 +84,17 @@ def test_directional_blur_follows_the_grain(run, angle):
     outline = ellipse_outline([-30, -12, 30, 12]) @ rotation(angle).T + 64
     for result in run("Hippophae", "LongAxisBlur", DOT, outlines=[outline]):
         assert abs(spread_of_dot(result)[2] @ rotation(angle)[:, 0]) > 0.99
+
+
+@pytest.mark.parametrize("angle", [0.7, 2.2])
+def test_the_long_axis_of_a_slanting_grain_is_found_from_its_box(run, photo, angle):
+    true = Aim(ellipse_outline([-36, -14, 36, 14]) @ rotation(angle).T + 64, SIZE, SIZE)
+    image = np.where(true.mask()[..., None], photo, 230)
+    boxed = [ellipse_outline(bounds(true.outline))]
+    for taxon, name in [("Hippophae", "LongAxisBlur"), ("Pinus", "AirSacEnhancement")]:
+        expected, found = (run(taxon, name, image, outlines=each) for each in ([true.outline], boxed))
+        assert np.abs(found - expected).sum() < 0.2 * np.abs(expected - image).sum()
+    assert abs(np.cos(Aim(boxed[0], SIZE, SIZE).as_seen_in(image.astype(np.uint8)).long_axis - angle)) > 0.995
 
 
 @pytest.mark.parametrize(("taxon", "name"), [("Gentianaceae", "LocalBlur"), ("Ostrya", "LocalTint")])

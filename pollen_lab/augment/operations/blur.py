@@ -28,7 +28,7 @@ class LongAxisBlur(Effect):
     length: Range = (3, 7)
 
     def render(self, image: np.ndarray, aim: Aim, rng: np.random.Generator) -> np.ndarray:
-        return _smeared(image, rng.uniform(*self.length), np.full(32, aim.long_axis))
+        return _smeared(image, rng.uniform(*self.length), np.full(32, aim.as_seen_in(image).long_axis))
 
 
 @operation

@@ -22,7 +22,7 @@ THEIRS = {
     for name, cls in inspect.getmembers(A, inspect.isclass)
     if issubclass(cls, A.ImageOnlyTransform) and cls is not A.ImageOnlyTransform
 }
-OPERATIONS = THEIRS | OURS
+OPERATIONS: dict[str, Any] = THEIRS | OURS
 _SAMPLE = np.random.default_rng(0).integers(0, 256, (64, 64, 3), dtype=np.uint8)
 
 

@@ -74,6 +74,7 @@ class AirSacEnhancement(Effect):
     share: Annotated[float, Field(gt=0, le=0.5)] = 0.35  # of the grain's length, at each end
 
     def render(self, image: np.ndarray, aim: Aim, rng: np.random.Generator) -> np.ndarray:
+        aim = aim.as_seen_in(image)
         along, _ = aim.grain_coordinates(pixel_centres(aim.width, aim.height))
         sacs = smoothed((aim.mask() & (np.abs(along) > 1 - 2 * self.share)).astype(np.float32), 1.5)
         grey = luminance(image)
