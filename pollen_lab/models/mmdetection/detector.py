@@ -1,0 +1,136 @@
+"""A detector of mmdetection's behind the `Detector` interface."""
+
+import copy
+import inspect
+from collections.abc import Sequence
+from typing import Any
+
+import timm
+import torch
+from mmcv.ops import RoIAlign
+from mmdet.registry import MODELS
+from mmengine import ConfigDict, DefaultScope
+from mmengine.logging import MMLogger
+from torch import Tensor, nn
+
+from pollen_lab.core.errors import UserError
+from pollen_lab.models.anchored.layers import quicken_batch_norm
+from pollen_lab.models.detector import Candidates, Detector, Target
+from pollen_lab.models.mmdetection.configs import check_parts, read_model, sections
+from pollen_lab.models.mmdetection.stages import stages_for
+
+# The zoo freezes parts of its pretrained backbones, which would leave random weights frozen here.
+UNFROZEN = {"frozen_stages": -1, "norm_eval": False}
+
+
+class Tap(nn.Module):
+    """Gives Grad-CAM a module to hook for one of a neck's several outputs."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x.view_as(x)
+
+
+class MMDetector(Detector):
+    """`config` is the `model` of an mmdetection config as plain data: see `portable_config`."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, num_classes: int, config: dict[str, Any], pretrained: bool = False) -> None:
+        super().__init__()
+        if not isinstance(config, dict) or not isinstance(config.get("backbone"), dict):
+            raise UserError(
+                "model.config must be a detector's settings, with a backbone. `portable_config` reads them."
+            )
+        stages = stages_for(str(config.get("type")))
+        check_parts({key: value for key, value in config.items() if key != "type"}, "model.config")
+        model = _adapted(config, num_classes)
+        preprocessing = model.pop("data_preprocessor", None) or {}
+        self.network = _build(model)
+        if pretrained:
+            _load_imagenet_weights(self.network.backbone, model["backbone"])
+        self.stages = stages(self.network)
+        self.taps = nn.ModuleList(Tap() for _ in self.stages.strides)
+
+        self.takes_rgb = preprocessing.get("bgr_to_rgb", False)
+        self.register_buffer("mean", torch.tensor(preprocessing.get("mean") or [0]).view(-1, 1, 1) / 255, False)
+        self.register_buffer("std", torch.tensor(preprocessing.get("std") or [1]).view(-1, 1, 1) / 255, False)
+        backbone_stride = 64 if model["backbone"].get("arch") == "P6" else 32
+        self.size_multiple = max(backbone_stride, preprocessing.get("pad_size_divisor", 1))
+
+    @classmethod
+    def portable_config(cls, config: dict[str, Any]) -> dict[str, Any]:
+        """Our model config, with the zoo name or file under `config` replaced by the settings that it holds."""
+        source = config.get("config")
+        return config if isinstance(source, dict) else {**config, "config": read_model(str(source))}
+
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        """The neck's maps."""
+        maps = list(self.network.extract_feat(((images if self.takes_rgb else images.flip(1)) - self.mean) / self.std))
+        finest_first = sorted(range(len(self.taps)), key=self.stages.strides.__getitem__)
+        for tap, level in zip(self.taps, finest_first, strict=True):
+            maps[level] = tap(maps[level])
+        return tuple(maps)
+
+    def loss(self, images: Tensor, targets: Sequence[Target]) -> dict[str, Tensor]:
+        terms = self.stages.loss(self(images), targets, _meta(images))
+        return {
+            name.removeprefix("loss_"): sum(part.mean() for part in term) if isinstance(term, list) else term.mean()
+            for name, term in terms.items()
+            if "loss" in name  # the others are statistics
+        }
+
+    def predict(self, images: Tensor) -> Candidates:
+        return self.stages.predict(self(images), _meta(images))
+
+    def feature_layers(self) -> list[nn.Module]:
+        return list(self.taps)
+
+
+def _adapted(config: dict[str, Any], num_classes: int) -> dict[str, Any]:
+    model = copy.deepcopy(config)
+    for section in sections(model):
+        if "num_classes" in section:
+            section["num_classes"] = num_classes
+        if section.get("type") in ("SyncBN", "MMSyncBN"):
+            section["type"] = "BN"  # the trainer decides whether devices share statistics
+    backbone = model["backbone"]
+    accepted = inspect.signature(MODELS.module_dict.get(backbone.get("type"), object)).parameters
+    backbone.update({key: value for key, value in UNFROZEN.items() if key in accepted or key in backbone})
+    backbone.get("norm_cfg", {}).pop("requires_grad", None)
+    return model
+
+
+def _build(model: dict[str, Any]) -> Any:
+    MMLogger.get_current_instance().setLevel("WARNING")  # it would print a paragraph on every parameter
+    try:
+        with DefaultScope.overwrite_default_scope("mmdet"):
+            network = MODELS.build(ConfigDict(model))
+            network.init_weights()
+    except (AssertionError, AttributeError, ImportError, KeyError, TypeError, ValueError) as error:
+        raise UserError(
+            f"model.config: mmdetection cannot build this model ({error!r}). Check its settings."
+        ) from error
+    quicken_batch_norm(network)
+    for module in network.modules():
+        if isinstance(module, RoIAlign) and module.pool_mode == "avg":
+            module.use_torchvision = True
+    return network
+
+
+def _load_imagenet_weights(backbone: Any, settings: dict[str, Any]) -> None:
+    if settings["type"] == "ResNet" and backbone.style == "pytorch":
+        name = f"resnet{backbone.depth}"
+        with torch.device("meta"):
+            layout = timm.create_model(name, num_classes=0).state_dict()
+        if layout.keys() == backbone.state_dict().keys():
+            backbone.load_state_dict(timm.create_model(name, pretrained=True, num_classes=0).state_dict())
+            return
+    raise UserError(
+        f"model.pretrained: timm has no weights for this {settings['type']} backbone, only for a plain ResNet. "
+        "Set model.pretrained=false."
+    )
+
+
+def _meta(images: Tensor) -> dict[str, Any]:
+    return dict.fromkeys(("img_shape", "pad_shape", "batch_input_shape"), tuple(images.shape[2:]))
