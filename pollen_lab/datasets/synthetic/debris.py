@@ -57,14 +57,14 @@ def _refracting(amount: np.ndarray, colour: np.ndarray, refraction: float, step:
 def _floc(rng: np.random.Generator, preparation: Preparation, step: float) -> np.ndarray:
     length = min(rng.lognormal(2.3, 0.7), 60)
     cloud = blur(_fragment(rng, length, rng.uniform(0.5, 1), 9, step), min(length / 9, 2) / step)
-    lumps = 0.3 * smooth_noise(rng, *cloud.shape, 4.5 / step) + 0.2 * smooth_noise(rng, *cloud.shape, 1.4 / step)
+    lumps = 0.3 * smooth_noise(rng, cloud.shape, 4.5 / step) + 0.2 * smooth_noise(rng, cloud.shape, 1.4 / step)
     amount = (cloud * (1 + lumps) * 5 - 2).clip(0, 1) * (0.75 + lumps).clip(0.1) * rng.uniform(0.2, 0.6 + length / 50)
     return _refracting(amount, preparation.colour(rng.uniform(0, 1.3)), 0.5 * preparation.refraction, step)
 
 
 def _charcoal(rng: np.random.Generator, preparation: Preparation, step: float) -> np.ndarray:
     mask = _fragment(rng, min(rng.lognormal(2.2, 0.6), 45), rng.uniform(0.25, 0.9), 8, step)
-    return tint(mask * (1 + 0.15 * smooth_noise(rng, *mask.shape, 3 / step)), (HUMIC + GREY) * rng.uniform(0.7, 1.6))
+    return tint(mask * (1 + 0.15 * smooth_noise(rng, mask.shape, 3 / step)), (HUMIC + GREY) * rng.uniform(0.7, 1.6))
 
 
 def _tissue(rng: np.random.Generator, preparation: Preparation, step: float) -> np.ndarray:
@@ -72,7 +72,7 @@ def _tissue(rng: np.random.Generator, preparation: Preparation, step: float) -> 
     y, x = np.indices(mask.shape, np.float32) * step
     place = (x + 1j * y) * np.exp(2j * np.pi * rng.random())
     cells = sample_pattern("net", place.real / 26, place.imag / 7)
-    amount = mask * (1 + 0.9 * cells + 0.2 * smooth_noise(rng, *mask.shape, 6 / step)) * rng.uniform(0.1, 0.35)
+    amount = mask * (1 + 0.9 * cells + 0.2 * smooth_noise(rng, mask.shape, 6 / step)) * rng.uniform(0.1, 0.35)
     return _refracting(amount, preparation.colour(rng.uniform(0.3, 1.2)), preparation.refraction, step)
 
 

@@ -45,10 +45,8 @@ def draw_grain(rng: np.random.Generator, form: Morphology, preparation: Preparat
     folded = rng.random() < form.folding
     inside, wall, face = _shells(rng, form, folded, step, binning)
     body = (inside / step + 0.5).clip(0, 1)
-    face = face * (1 + 0.07 * smooth_noise(rng, *body.shape, 5 / step))
-    wall = wall * (
-        1 + 0.13 * smooth_noise(rng, *body.shape, 4 / step) + 0.08 * smooth_noise(rng, *body.shape, 1 / step)
-    )
+    face = face * (1 + 0.07 * smooth_noise(rng, body.shape, 5 / step))
+    wall = wall * (1 + 0.13 * smooth_noise(rng, body.shape, 4 / step) + 0.08 * smooth_noise(rng, body.shape, 1 / step))
     creases = _creases(rng, inside, step) * body if folded else np.zeros_like(body)
 
     colour = preparation.colour(form.brown + rng.normal(0, 0.05)) * form.tone * rng.lognormal(0, 0.07)
@@ -57,7 +55,7 @@ def draw_grain(rng: np.random.Generator, form: Morphology, preparation: Preparat
     # The wall is a lens: bright along its middle, dark at both of its edges, with a halo outside.
     lens = wall + 0.5 * creases
     lit = blur(lens, 0.3 / step) - blur(lens, 0.75 / step)
-    glint = smooth_noise(rng, *body.shape, 3.5 / step)
+    glint = smooth_noise(rng, body.shape, 3.5 / step)
     lit *= 1 + 0.3 * glint
     edge = np.exp(-(((inside - 0.1) / 0.4) ** 2).clip(max=30)) * (1 - 0.2 * glint)
     halo = np.exp(-(((inside + 1.2) / 0.8) ** 2).clip(max=30)) * rng.uniform(0.05, 0.17)

@@ -75,11 +75,10 @@ def photograph(
     depths_um: np.ndarray,
 ) -> np.ndarray:
     """(planes, h, w, 3) uint8 RGB: the layers in transmitted light, focused at each depth."""
-    height, width = shape
-    unevenness = smooth_noise(rng, height, width, 250 / um_per_px) * rng.uniform(0.005, 0.03)
+    unevenness = smooth_noise(rng, shape, 250 / um_per_px) * rng.uniform(0.005, 0.03)
     lamp = tint(1 + unevenness, preparation.light)
     noise = rng.uniform(1, 3)
-    planes = np.empty((len(depths_um), height, width, 3), np.uint8)
+    planes = np.empty((len(depths_um), *shape, 3), np.uint8)
     for plane, depth in zip(planes, depths_um, strict=True):
         density = np.zeros_like(lamp)
         for layer in layers:

@@ -12,10 +12,10 @@ CELLS = 16  # elements along a tile's side
 CELL_PX = 12
 
 
-def smooth_noise(rng: np.random.Generator, height: int, width: int, scale_px: float) -> np.ndarray:
+def smooth_noise(rng: np.random.Generator, shape: tuple[int, ...], scale_px: float) -> np.ndarray:
     """Noise of about unit spread, with features `scale_px` wide."""
-    shape = (int(height / max(scale_px, 1)) + 2, int(width / max(scale_px, 1)) + 2)
-    return cv2.resize(rng.standard_normal(shape, np.float32), (width, height), interpolation=cv2.INTER_CUBIC)
+    knots = [int(side / max(scale_px, 1)) + 2 for side in shape]
+    return cv2.resize(rng.standard_normal(knots, np.float32), shape[::-1], interpolation=cv2.INTER_CUBIC)
 
 
 def sample_pattern(pattern: Pattern, x: np.ndarray, y: np.ndarray) -> np.ndarray:
