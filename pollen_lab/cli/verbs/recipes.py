@@ -53,16 +53,15 @@ def command(
 
 
 def _composed(aug: str, overrides: list[str]) -> Any:
-    from hydra import compose, initialize_config_dir
     from hydra.errors import HydraException
     from omegaconf import OmegaConf
 
-    conf = shipped_folder("conf")
-    names = [path.stem for path in (conf / "aug").glob("*.yaml")]
+    from pollen_lab.cli.composing import compose
+
+    names = [path.stem for path in (shipped_folder("conf") / "aug").glob("*.yaml")]
     if aug not in names:
         raise UserError(f"There is no aug '{aug}'. {suggestion(aug, names)}")
     try:
-        with initialize_config_dir(str(conf), version_base=None):
-            return OmegaConf.to_object(compose(overrides=[f"+aug={aug}", *overrides]).aug)
+        return OmegaConf.to_object(compose([f"aug={aug}", *overrides]).aug)
     except HydraException as error:
         raise UserError(f"--set: {error}") from error
