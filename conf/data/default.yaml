@@ -1,0 +1,18 @@
+root: null # a folder in YOLO, COCO, Pascal VOC or LabelMe form; null: generated slides
+group: null # what stays together in our splits. null: the source image; `folder`; or a regular expression on the path
+split_seed: 0
+fold: null # 0 .. folds-1: validate on this fold of a grouped cross-validation
+folds: 5
+um_per_px: null # stored with the model, so that scans of another resolution can be rescaled
+
+grain_px: 32 # images are shrunk until the median grain is this wide
+scale: null # model pixels per image pixel; null: from grain_px
+tile: null # largest tile in prediction; null: from the window and the grains
+background_share: 0.15 # windows drawn anywhere, per window drawn around a grain
+
+slides: # the generated slides
+  fields: 300
+  size: 640
+  um_per_px: 0.5
+  seed: 0
+demo_minutes: 12 # the budget on generated slides when the schedule sets none

@@ -1,0 +1,87 @@
+"""Hydra's side of training: from overrides to checked settings."""
+
+import os
+import re
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, cast
+from unittest import mock
+
+import hydra
+from hydra.errors import ConfigCompositionException, HydraException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from pydantic import ValidationError
+
+from pollen_lab.core.errors import UserError, explained, suggestion
+from pollen_lab.core.files import shipped_folder
+from pollen_lab.training.run_folder import RunFolder, flattened
+from pollen_lab.training.settings import RunSettings
+
+TEXT_KEYS = ("data.root", "data.group", "run_dir", "sweep_dir", "init_from", "resume")
+
+
+def run_with_hydra(task: Callable[[DictConfig], Any], arguments: Sequence[str]) -> None:
+    """Calls the task with the composed config, once or, after `-m`, once per job."""
+    arguments = [_quoted(argument) for argument in arguments]
+    application = hydra.main(str(shipped_folder("conf")), "config", version_base="1.3")(task)
+    with (
+        _plain_errors(arguments),
+        mock.patch.object(sys, "argv", [sys.argv[0], *arguments]),
+        mock.patch.dict(os.environ, HYDRA_FULL_ERROR="1"),
+    ):
+        application()
+
+
+def compose(overrides: Sequence[str] = ()) -> DictConfig:
+    with hydra.initialize_config_dir(str(shipped_folder("conf")), version_base="1.3"):
+        return hydra.compose("config", [_quoted(override) for override in overrides])
+
+
+def run_settings(config: DictConfig) -> RunSettings:
+    values = cast(dict[str, Any], OmegaConf.to_container(config, resolve=True, throw_on_missing=True))
+    if values["resume"]:
+        values = RunFolder(Path(values["resume"]).expanduser()).stored_config() | {"run_dir": values["resume"]}
+    values["run_dir"] = values["run_dir"] or _new_run_dir(values["model"].get("name", "model"))
+    for section, key in ((values, "run_dir"), (values, "init_from"), (values["data"], "root")):
+        section[key] = section[key] and Path(section[key]).expanduser().resolve()
+    try:
+        return RunSettings(**{name: values[name] for name in RunSettings.model_fields})
+    except ValidationError as error:
+        raise UserError(explained(error)) from error
+
+
+def _new_run_dir(model_name: str) -> Path:
+    return Path("runs") / f"{time.strftime('%Y%m%d-%H%M%S')}-{model_name}"
+
+
+def _quoted(override: str) -> str:
+    """Paths and patterns are taken as typed, though Hydra's grammar has other uses for their characters."""
+    key, _, value = override.partition("=")
+    if key.lstrip("+") not in TEXT_KEYS or value == "null" or re.fullmatch(r"""(['"]).*\1""", value):
+        return override
+    escaped = re.sub(r"(\\*)('|$)", lambda found: found[1] * 2 + ("\\'" if found[2] else ""), value)
+    return f"{key}='{escaped}'"
+
+
+@contextmanager
+def _plain_errors(arguments: Sequence[str]) -> Iterator[None]:
+    try:
+        yield
+    except (HydraException, OmegaConfBaseException) as error:
+        message = str(error).split("Config search path")[0].strip()
+        mistyped = re.match(r"Could not override '([^']+)'", message)
+        if mistyped and isinstance(error, ConfigCompositionException):
+            message = f"There is no setting '{mistyped[1]}'. {suggestion(mistyped[1], _known_keys(arguments))}"
+        raise UserError(message) from error
+
+
+def _known_keys(arguments: Sequence[str]) -> list[str]:
+    """The settings that exist with the chosen configs."""
+    conf = shipped_folder("conf")
+    choices = [choice for choice in arguments if (conf / f"{choice.replace('=', '/', 1)}.yaml").is_file()]
+    config = cast(dict[str, Any], OmegaConf.to_container(compose(choices)))
+    return [*config, *(key for key in flattened(config) if key.count(".") <= 2)]

@@ -1,0 +1,31 @@
+"""How a model sees an image: at what scale, and in what pieces. All of it follows from the size of the grains."""
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from pollen_lab.core.detections import Detections
+from pollen_lab.imaging.tiles import round_up
+
+SMALLEST_GRAIN_PX = 12  # below this a grain falls between the cells of a stride-8 feature map
+
+
+class Framing(BaseModel, frozen=True):
+    scale: float = Field(gt=0, le=16)  # model pixels per image pixel; the sizes below are in model pixels
+    window: int = Field(gt=0, le=8192)  # side of a training window
+    tile: int = Field(gt=0, le=8192)  # largest side of a tile in prediction
+    overlap: int = Field(ge=0, le=4096)  # of neighbouring tiles
+
+
+def suitable_scale(grains: Detections, grain_px: float) -> float:
+    """Shrinks the median grain to `grain_px`, but enlarges only to keep the small grains from vanishing."""
+    small, median = np.percentile(np.sqrt(grains.sizes.prod(1)), [5, 50])
+    return round(float(min(4.0, max(min(1.0, grain_px / median), SMALLEST_GRAIN_PX / small))), 3)
+
+
+def frame_grains(grains: Detections, scale: float, window: int | None, tile: int | None, multiple: int) -> Framing:
+    """A window holds the largest grains with some surroundings, and tiles overlap by the largest grain."""
+    median, large, largest = np.percentile(grains.sizes.max(1) * scale, [50, 99, 99.8])
+    window = round_up(window or max(3 * median, 1.25 * large), multiple)
+    overlap = round_up(1.1 * largest, 8)
+    tile = round_up(max(tile or max(3 * window, 4 * overlap), window, 2 * overlap), multiple)
+    return Framing(scale=scale, window=window, tile=tile, overlap=overlap)

@@ -1,0 +1,85 @@
+"""Finds the grains of a whole image, through tiles, with any network."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from pollen_lab.core.detections import box_areas, box_intersection
+from pollen_lab.imaging.tiles import Tile, rescale, tile_grid
+from pollen_lab.inference.framing import SMALLEST_GRAIN_PX, Framing
+from pollen_lab.inference.sightings import LOWEST_SCORE, Sightings
+
+BATCH_PIXELS = 640 * 640 * 2
+SEAM_SLACK_PX = 4  # two tiles disagree a little on a grain's centre; both may claim it, but not neither
+EDGE_PX = 2
+
+
+class Network(Protocol):
+    """A detector in some runtime: (b, h, w, 3) uint8 tiles in, boxes (b, n, 4) and scores (b, n, taxa) out."""
+
+    @property
+    def size_multiple(self) -> int: ...
+
+    def __call__(self, tiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
+
+
+@dataclass(frozen=True)
+class Predictor:
+    network: Network
+    framing: Framing
+
+    def __call__(self, image: np.ndarray, lowest_score: float = LOWEST_SCORE) -> Sightings:
+        """Each grain once, surest first, in the pixels of `image`."""
+        scaled = rescale(image, self.framing.scale)
+        height, width = scaled.shape[:2]
+        whole, fragments = [], []
+        for tile, candidates in self._candidates(scaled):
+            seen = _grains_of_tile(candidates, tile, lowest_score)
+            seen = Sightings(seen.boxes.clip(0, (width, height) * 2), seen.taxon_scores)
+            seen = seen[box_areas(seen.boxes) > 0]
+            at_seam = _cut_by_seam(seen.boxes, tile)
+            whole.append(seen[~at_seam])
+            fragments.append(seen[at_seam])
+        grains = _with_fragments(Sightings.merge(whole).distinct(), Sightings.merge(fragments))
+        to_image = np.array((image.shape[1] / width, image.shape[0] / height) * 2)
+        return Sightings((grains.boxes * to_image).astype(np.float32), grains.taxon_scores)
+
+    def tiles(self, width: int, height: int) -> list[Tile]:
+        """The tiles of an image that is already at the model's scale."""
+        return tile_grid(width, height, self.framing.tile, self.framing.overlap, self.network.size_multiple)
+
+    def _candidates(self, scaled: np.ndarray) -> Iterator[tuple[Tile, Sightings]]:
+        tiles = self.tiles(scaled.shape[1], scaled.shape[0])
+        per_batch = max(1, BATCH_PIXELS // (tiles[0].width * tiles[0].height))
+        for first in range(0, len(tiles), per_batch):
+            batch = tiles[first : first + per_batch]
+            boxes, scores = self.network(np.stack([tile.pixels(scaled) for tile in batch]))
+            yield from zip(batch, map(Sightings, boxes, scores), strict=True)
+
+
+def _grains_of_tile(candidates: Sightings, tile: Tile, lowest_score: float) -> Sightings:
+    """The distinct grains that the tile owns, in the scaled image's pixels."""
+    scores = candidates.scores
+    usable = np.flatnonzero((scores >= lowest_score) & np.isfinite(candidates.boxes).all(1))
+    # An untrained model sees grains everywhere. No tile can hold more than this many real ones.
+    room = tile.width * tile.height // SMALLEST_GRAIN_PX**2
+    seen = candidates[usable[np.argsort(-scores[usable], kind="stable")[: 4 * room]]].distinct()[:room]
+    boxes = seen.boxes + np.array((tile.x, tile.y) * 2, np.float32)
+    return Sightings(boxes, seen.taxon_scores)[tile.owns((boxes[:, :2] + boxes[:, 2:]) / 2, SEAM_SLACK_PX)]
+
+
+def _cut_by_seam(boxes: np.ndarray, tile: Tile) -> np.ndarray:
+    to_edges = np.hstack([boxes[:, :2] - (tile.x, tile.y), (tile.x + tile.width, tile.y + tile.height) - boxes[:, 2:]])
+    return ((to_edges < EDGE_PX) & np.isfinite(tile.core)).any(1)
+
+
+def _with_fragments(grains: Sightings, fragments: Sightings) -> Sightings:
+    """Adds the boxes that a seam cut, largest first, unless they are part of a grain that is about as sure."""
+    for index in np.argsort(-box_areas(fragments.boxes)):
+        fragment = fragments[index : index + 1]
+        covered = box_intersection(grains.boxes, fragment.boxes) > 0.5 * box_areas(fragment.boxes)
+        if not (grains[covered].scores >= fragment.scores / 2).any():
+            grains = Sightings.merge([grains, fragment])
+    return grains[np.argsort(-grains.scores, kind="stable")]

@@ -1,0 +1,44 @@
+"""A saved model: safetensors weights beside a JSON card. Opening one runs no code from the files."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import safetensors.torch
+from safetensors import SafetensorError
+
+from pollen_lab.core.errors import UserError
+from pollen_lab.core.files import atomic
+from pollen_lab.inference.card import ModelCard, model_folder, read_card, write_card
+from pollen_lab.inference.predictor import Predictor
+from pollen_lab.inference.torch_network import TorchNetwork
+from pollen_lab.models.building import build_detector
+from pollen_lab.models.detector import Detector
+
+WEIGHTS_FILE = "model.safetensors"
+
+
+@dataclass(frozen=True)
+class Model:
+    card: ModelCard
+    detector: Detector
+
+    def predictor(self, um_per_px: float | None = None) -> Predictor:
+        return Predictor(TorchNetwork(self.detector), self.card.framing_for(um_per_px))
+
+
+def save_model(folder: Path, model: Model) -> None:
+    weights = {name: tensor.cpu().contiguous().clone() for name, tensor in model.detector.state_dict().items()}
+    with atomic(folder / WEIGHTS_FILE) as partial:
+        partial.write_bytes(safetensors.torch.save(weights))
+    write_card(folder, model.card)
+
+
+def load_model(path: Path) -> Model:
+    """Opens a run folder or a model folder."""
+    card, weights = read_card(path), model_folder(path) / WEIGHTS_FILE
+    detector = build_detector(card.model, len(card.taxa), pretrained=False)
+    try:
+        detector.load_state_dict(safetensors.torch.load_file(weights))
+    except (SafetensorError, RuntimeError) as error:
+        raise UserError(f"{weights} is damaged, or belongs to another model: {str(error)[:300]}") from error
+    return Model(card, detector.eval())

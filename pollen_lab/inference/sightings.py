@@ -1,0 +1,52 @@
+"""What a model saw: one box per grain, with a score for every taxon."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from pollen_lab.core.detections import Detections
+
+LOWEST_SCORE = 0.001  # what average precision is computed down to
+SAME_GRAIN_IOU = 0.5
+RANKED_TAXA = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Sightings:
+    boxes: np.ndarray  # (n, 4) xyxy
+    taxon_scores: np.ndarray  # (n, taxa)
+
+    @classmethod
+    def merge(cls, parts: Sequence[Sightings]) -> Sightings:
+        return cls(np.concatenate([p.boxes for p in parts]), np.concatenate([p.taxon_scores for p in parts]))
+
+    def __len__(self) -> int:
+        return len(self.boxes)
+
+    def __getitem__(self, index: np.ndarray | slice) -> Sightings:
+        return Sightings(self.boxes[index], self.taxon_scores[index])
+
+    @property
+    def scores(self) -> np.ndarray:
+        return self.taxon_scores.max(1)
+
+    def best(self) -> Detections:
+        """Each grain as its likeliest taxon."""
+        return Detections.of(self.boxes, self.taxon_scores.argmax(1), self.scores)
+
+    def runners_up(self) -> Detections:
+        """The grains again as their next likeliest taxa, which average precision ranks too."""
+        labels = np.argsort(-self.taxon_scores, axis=1, kind="stable")[:, 1:RANKED_TAXA]
+        scores = np.take_along_axis(self.taxon_scores, labels, axis=1).ravel()
+        repeated = Detections.of(self.boxes.repeat(labels.shape[1], axis=0), labels.ravel(), scores)
+        return repeated[scores >= LOWEST_SCORE]
+
+    def distinct(self) -> Sightings:
+        """The best of each set of boxes on one grain, whatever their taxa, surest first."""
+        corners_and_sizes = np.hstack([self.boxes[:, :2], self.boxes[:, 2:] - self.boxes[:, :2]]).astype(float)
+        kept = cv2.dnn.NMSBoxes(corners_and_sizes.tolist(), self.scores.tolist(), 0.0, SAME_GRAIN_IOU)
+        return self[np.asarray(kept, int)]

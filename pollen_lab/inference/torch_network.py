@@ -1,0 +1,38 @@
+"""Runs a detector in PyTorch, on the best device at hand."""
+
+import copy
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pollen_lab.models.blocks import fuse
+from pollen_lab.models.detector import Detector
+
+
+def best_device() -> torch.device:
+    if torch.cuda.is_available():
+        return torch.device("cuda")
+    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+
+
+def as_input(pixels: Tensor) -> Tensor:
+    """(b, h, w, 3) uint8 pictures as a detector takes them; the memory stays channels-last."""
+    return pixels.permute(0, 3, 1, 2).float().div_(255)
+
+
+class TorchNetwork:
+    """Holds its own copy of the detector, prepared for inference. Half precision on CUDA, full elsewhere."""
+
+    def __init__(self, detector: Detector, device: torch.device | None = None) -> None:
+        self.device = device or best_device()
+        self.size_multiple = detector.size_multiple
+        self.detector = copy.deepcopy(detector).eval().requires_grad_(False)
+        fuse(self.detector)
+        self.detector.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    @torch.no_grad()
+    def __call__(self, tiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        with torch.autocast(self.device.type, enabled=self.device.type == "cuda"):
+            boxes, scores = self.detector.predict(as_input(torch.from_numpy(tiles).to(self.device)))
+        return boxes.cpu().numpy(), scores.cpu().numpy()

@@ -1,0 +1,52 @@
+"""report.html of a run or an evaluation, from the result files in its folder."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from pollen_lab.core.files import read_json, read_text
+from pollen_lab.core.tables import write_table
+from pollen_lab.evaluation.outcomes import read_outcomes
+from pollen_lab.evaluation.results import METRICS_FILE, outcomes_file
+from pollen_lab.reports import score_figures, training_figures
+from pollen_lab.reports.figures import save_figure
+from pollen_lab.reports.page import write_page
+from pollen_lab.training.run_folder import RunFolder
+
+FIGURES = "figures"
+PER_TAXON_FILE = "per_taxon.csv"
+
+
+def write_run_report(folder: Path) -> Path:
+    """Draws the figures, and writes the per-taxon table and the page."""
+    metrics, run = read_json(folder / METRICS_FILE), RunFolder(folder)
+    split_name = f"{metrics['split']} split{', synthetic' if metrics['synthetic'] else ''}"
+    outcomes = read_outcomes(outcomes_file(folder, metrics["split"]))
+    figures = {
+        "confusion.png": score_figures.confusion_matrix(metrics, split_name),
+        "pr_curves.png": score_figures.precision_recall_curves(metrics, split_name),
+        "examples.jpg": score_figures.example_detections(outcomes, metrics, split_name),
+    }
+    training: dict[str, Any] = {}
+    if run.history.is_file():
+        history = pd.read_csv(run.history)
+        figures["losses.png"] = training_figures.loss_curves(history)
+        figures["metrics.png"] = training_figures.metric_curves(history)
+        training = read_json(run.record) | {"config": read_text(run.config), "last": history.iloc[-1]}
+    for name, figure in figures.items():
+        save_figure(figure, folder / FIGURES / name)
+    table = pd.DataFrame.from_dict(metrics["per_class"], orient="index").rename_axis("taxon").reset_index()
+    write_table(folder / PER_TAXON_FILE, table.assign(split=metrics["split"]))
+    page = folder / "report.html"
+    write_page(
+        page,
+        "run.html",
+        title=folder.resolve().name,
+        metrics=metrics,
+        split_name=split_name,
+        titles=training_figures.METRIC_TITLES,
+        figures={path.stem: path for path in (folder / FIGURES).iterdir()},
+        training=training,
+    )
+    return page

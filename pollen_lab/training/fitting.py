@@ -1,0 +1,138 @@
+"""Assembles windows, the Lightning module and the trainer for a detector, and trains it."""
+
+import logging
+import warnings
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import pytorch_lightning as pl
+import torch
+from pytorch_lightning.loggers import Logger
+from pytorch_lightning.plugins.io import TorchCheckpointIO
+from pytorch_lightning.utilities import move_data_to_device, rank_zero_only
+
+from pollen_lab.augment.plan import AugmentationPlan
+from pollen_lab.core.errors import UserError
+from pollen_lab.core.files import atomic
+from pollen_lab.datasets.fields import Dataset
+from pollen_lab.evaluation.outcomes import Outcome
+from pollen_lab.inference.saved import Model
+from pollen_lab.training import hardware
+from pollen_lab.training.budget import Budget
+from pollen_lab.training.callbacks import Checkpoints, History, ProgressBar, ValidationHook
+from pollen_lab.training.learner import Learner, batch_losses
+from pollen_lab.training.run_folder import RunFolder
+from pollen_lab.training.scaled_fields import ScaledFields
+from pollen_lab.training.settings import Hardware, RunSettings
+from pollen_lab.training.validation import Validation, image_area
+from pollen_lab.training.windows import Windows, collate
+
+log = logging.getLogger(__name__)
+
+EXPLAINED_FIELD_COST = 8  # Grad-CAM for the report, in fields scored
+
+
+class WholeCheckpoints(TorchCheckpointIO):
+    """Streams to disk, replaces the last checkpoint only when whole, and loads nothing but tensors and numbers."""
+
+    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
+        with atomic(Path(path)) as partial, partial.open("wb") as stream:
+            torch.save(checkpoint, stream)
+
+
+def fit(
+    model: Model,
+    dataset: Dataset,
+    plan: AugmentationPlan,
+    settings: RunSettings,
+    started: float,
+    logger: Logger | None,
+    on_validation: ValidationHook | None,
+) -> list[Outcome] | None:
+    """Trains until the budget is used up, leaving the best model in the run folder.
+
+    Returns that model's validation outcomes, if this process has them.
+    """
+    folder, schedule, framing = RunFolder(settings.run_dir), settings.schedule, model.card.framing
+    device = hardware.choose_device(settings.trainer)
+    precision = hardware.choose_precision(settings.trainer, device)
+    pixels = folder.path / f".pixels-{rank_zero_only.rank}"
+    share = settings.data.background_share
+    with closing(ScaledFields(dataset.splits["val"], framing.scale, pixels)) as fields:
+        clean = Windows(fields, framing.window, None, share, seed=0)
+        micro_batch = _micro_batch(model, clean, settings, device, precision)
+        validation = Validation.of(model.card, dataset.splits["val"], clean, micro_batch)
+    with closing(ScaledFields(dataset.splits["train"], framing.scale, pixels)) as fields:
+        windows = Windows(fields, framing.window, plan, share, settings.seed)
+        budget = Budget.of(schedule, windows.epoch_size, started)
+        budget.validation_seconds = validation.expected_seconds(model.detector, device)
+        budget.closing_validations = _closing_validations(dataset)
+        if budget.seconds and budget.elapsed + budget.closing_seconds > 0.75 * budget.seconds:
+            log.warning("Start-up and scoring need most of schedule.max_minutes, so the run may take longer.")
+        passes = schedule.batch_size // (micro_batch * settings.trainer.processes)
+        log.info(
+            "Training on %s in %s: %d px windows at scale %g, %d an epoch, in batches of %d%s.",
+            *(device, precision, framing.window, framing.scale, windows.epoch_size, schedule.batch_size),
+            f" ({passes} passes of {micro_batch})" if passes > 1 else "",
+        )
+        if rank_zero_only.rank == 0:
+            folder.update(
+                device=str(device), precision=precision, micro_batch=micro_batch, epoch_size=windows.epoch_size
+            )
+        workers = hardware.choose_workers(schedule.workers, device, settings.trainer.devices)
+        history = History(folder, validation, on_validation)
+        callbacks = [history, Checkpoints(folder, settings.trainer.checkpoint_minutes), ProgressBar(history)]
+        checkpoint = folder.checkpoint if folder.checkpoint.is_file() else None
+        if checkpoint:
+            log.info("Resuming from %s.", checkpoint)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")  # advice for other set-ups
+            trainer = _trainer(settings.trainer, device, precision, passes, callbacks, logger)
+            learner = Learner(model.detector, windows, schedule, budget, micro_batch, workers)
+            trainer.fit(learner, ckpt_path=checkpoint, weights_only=True)
+    return history.best_outcomes
+
+
+def _micro_batch(model: Model, windows: Windows, settings: RunSettings, device: torch.device, precision: str) -> int:
+    wanted, processes = settings.trainer.micro_batch, settings.trainer.processes
+    share, rest = divmod(settings.schedule.batch_size, processes)
+    if rest:
+        raise UserError(f"schedule.batch_size must be a multiple of the {processes} processes that share it.")
+    if wanted and share % min(wanted, share):
+        raise UserError(f"trainer.micro_batch must divide the {share} windows that a process takes per step.")
+    if wanted:
+        return min(wanted, share)
+    pair = move_data_to_device(collate([windows[0], windows[1]]), device)
+    memory = hardware.memory_for_a_pass(settings.trainer, device)
+    return hardware.choose_micro_batch(
+        model.detector.to(device), lambda trial: batch_losses(trial, pair), share, memory, precision
+    )
+
+
+def _closing_validations(dataset: Dataset) -> float:
+    val, test = dataset.splits["val"], dataset.splits.get("test", [])
+    return 1 + image_area(test) / image_area(val) + EXPLAINED_FIELD_COST / len(val)
+
+
+def _trainer(
+    settings: Hardware, device: torch.device, precision: Any, passes: int, callbacks: list[Any], logger: Logger | None
+) -> pl.Trainer:
+    logging.getLogger("pytorch_lightning").setLevel(logging.ERROR)
+    logging.getLogger("lightning_fabric").setLevel(logging.ERROR)
+    return pl.Trainer(
+        accelerator=device.type,
+        devices=settings.devices,
+        num_nodes=settings.num_nodes,
+        precision=precision,
+        accumulate_grad_batches=passes,
+        callbacks=callbacks,
+        logger=logger or False,
+        plugins=[WholeCheckpoints()],
+        max_epochs=1,  # one endless epoch, which the budget ends
+        deterministic="warn" if device.type == "cuda" else None,
+        use_distributed_sampler=False,
+        enable_checkpointing=False,
+        enable_progress_bar=False,
+        enable_model_summary=False,
+    )

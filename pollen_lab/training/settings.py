@@ -1,0 +1,98 @@
+"""The checked form of a run's config. What each setting means, and its default, stands in conf/."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+
+class Task(Section):
+    name: Literal["detector"]
+    explained_grains: NonNegativeInt
+
+
+class Slides(Section):
+    fields: PositiveInt
+    size: PositiveInt
+    um_per_px: PositiveFloat
+    seed: NonNegativeInt
+
+
+class Data(Section):
+    root: Path | None
+    group: str | None
+    split_seed: NonNegativeInt
+    fold: NonNegativeInt | None
+    folds: int = Field(ge=2)
+    um_per_px: PositiveFloat | None
+    grain_px: PositiveFloat
+    scale: float | None = Field(gt=0, le=16)
+    tile: int | None = Field(gt=0, le=4096)
+    background_share: NonNegativeFloat
+    slides: Slides
+    demo_minutes: PositiveFloat
+
+
+class Schedule(Section):
+    name: str
+    epochs: PositiveInt | None
+    max_steps: PositiveInt | None
+    max_minutes: PositiveFloat | None
+    default_steps: PositiveInt
+    optimizer: Literal["adam", "adamw"]
+    lr: PositiveFloat
+    weight_decay: NonNegativeFloat
+    warmup: float = Field(ge=0, lt=1)
+    final_lr: float = Field(ge=0, le=1)
+    clip_norm: PositiveFloat | None
+    ema: bool
+    batch_size: int = Field(ge=2)
+    window: int | None = Field(ge=64, le=4096)
+    workers: NonNegativeInt | None
+    validations: PositiveInt
+
+    @property
+    def has_budget(self) -> bool:
+        return bool(self.epochs or self.max_steps or self.max_minutes)
+
+
+class Hardware(Section):
+    accelerator: Literal["auto", "cpu", "cuda", "gpu", "mps"]
+    devices: PositiveInt
+    num_nodes: PositiveInt
+    precision: Literal["auto", "32-true", "bf16-mixed", "16-mixed"]
+    micro_batch: PositiveInt | None
+    memory_gb: PositiveFloat | None
+    checkpoint_minutes: NonNegativeFloat
+
+    @property
+    def processes(self) -> int:
+        return self.devices * self.num_nodes
+
+
+class Tracking(Section):
+    mode: Literal["offline", "online", "disabled"]
+    project: str
+    entity: str | None
+    group: str | None
+
+
+class RunSettings(Section):
+    task: Task
+    data: Data
+    model: dict[str, Any]
+    aug: dict[str, Any]
+    schedule: Schedule
+    trainer: Hardware
+    logger: Tracking
+    seed: NonNegativeInt
+    run_dir: Path
+    init_from: Path | None
+
+    def identity(self) -> dict[str, Any]:
+        """The settings that make a run what it is. Where and on what it runs is not among them."""
+        return self.model_dump(mode="json", exclude={"run_dir": True, "trainer": True, "logger": True})
