@@ -2,6 +2,7 @@
 
 import operator
 import struct
+from functools import partial
 from itertools import islice
 
 import imagecodecs
@@ -48,7 +49,7 @@ class TiffImage:
 
     def _cut_short(self) -> bool:
         handle, layout = self.file.filehandle, self.file.tiff
-        handle.seek(self.file.pages.next_page_offset)
+        handle.seek(self.file.pages.next_page_offset or 0)
         (missing_page,) = struct.unpack(layout.offsetformat, handle.read(layout.offsetsize))
         ends = (max(map(operator.add, page.dataoffsets, page.databytecounts)) for page in self.pages)
         return missing_page >= handle.size or max(ends) > handle.size
@@ -73,15 +74,15 @@ class TiffImage:
             page.asarray(out=plane, squeeze=False, maxworkers=1)
             return
         # The usual form of a microscope's stack. Decoding strips straight into place saves a copy of each.
+        decode = partial(imagecodecs.jpeg8_decode, tables=page.jpegtables, colorspace="YCbCr", outcolorspace="RGB")
         tops = range(0, page.imagelength, page.rowsperstrip)
         for top, offset, length in zip(tops, page.dataoffsets, page.databytecounts, strict=True):
             self.file.filehandle.seek(offset)
             strip, rows = self.file.filehandle.read(length), plane[0, 0, top : top + page.rowsperstrip]
-            options = {"tables": page.jpegtables, "colorspace": "YCbCr", "outcolorspace": "RGB"}
             if top == tops[-1]:  # some writers pad the last strip
-                rows[:] = imagecodecs.jpeg8_decode(strip, **options)[: len(rows)]
+                rows[:] = decode(strip)[: len(rows)]
             else:
-                imagecodecs.jpeg8_decode(strip, out=rows, **options)
+                decode(strip, out=rows)
 
     def _colours(self, stack: np.ndarray) -> np.ndarray:
         page = self.first

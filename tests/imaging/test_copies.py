@@ -31,6 +31,7 @@ def copies(images):
         lambda image: cv2.imdecode(cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 40])[1], cv2.IMREAD_COLOR),
         lambda image: cv2.resize(image, (256, 256)),
         lambda image: cv2.convertScaleAbs(image, alpha=0.8),
+        lambda image: image[6:, :-8],
     ],
 )
 def test_a_changed_copy_is_found(change):
@@ -39,6 +40,13 @@ def test_a_changed_copy_is_found(change):
 
 def test_fields_that_differ_by_one_grain_are_no_copies():
     assert copies([sparse_field(seed) for seed in range(10)]) == []
+
+
+def test_lone_grains_are_not_stretched_onto_each_other():
+    fields = [np.full((200, 200, 3), 220, np.uint8) for _ in range(3)]
+    for step, field in enumerate(fields):
+        cv2.circle(field, (90 + 3 * step, 100), 20 + step, (90, 90, 90), -1)
+    assert copies(fields) == []
 
 
 def test_blank_fields_are_copies_only_when_identical():

@@ -33,7 +33,7 @@ def _is_coco(folder: Folder, file: Path) -> bool:
 
 
 def _read_file(folder: Folder, file: Path, content: dict[str, Any], labels: Labels) -> None:
-    taxa = {_identity(category["id"]): str(category["name"]) for category in content["categories"]}
+    taxa = {_identity(category["id"]): str(category["name"] or "") for category in content["categories"]}
     images = {_identity(entry["id"]): entry for entry in content["images"]}
     if len(images) < len(content["images"]) or len(taxa) < len(content["categories"]):
         raise ValueError("two images or two categories share an id")
@@ -54,9 +54,8 @@ def _read_file(folder: Folder, file: Path, content: dict[str, Any], labels: Labe
     for identity, entry in images.items():
         name = str(entry["file_name"])
         with labels.reading(file, Path(name)):
-            image = folder.image_for(file, name, split)
+            image = folder.named_image(file, name, split, labels)
             if image is None:
-                labels.report("missing_image", file, f"The image {name} is not there.")
                 continue
             with labels.reading(file, image):
                 shapes = [_shape(annotation, taxa) for annotation in annotations[identity]]

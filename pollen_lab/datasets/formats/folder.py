@@ -75,13 +75,20 @@ class Folder:
         written = PurePosixPath(path_key(name))
         return self._by_stem.get(written.stem if written.suffix in IMAGE_SUFFIXES else written.name, [])
 
-    def image_of(self, label: Path, name: str) -> Path | None:
+    def image_of(self, label: Path, name: str, labels: Labels) -> Path | None:
         """For formats with a label file per image: the file's own name counts for more than the name inside it."""
         suffix = PurePosixPath(name.strip()).suffix
         own_name = label.stem + (suffix if suffix.lower() in IMAGE_SUFFIXES else "")
-        return self.image_for(label, own_name) or self.image_for(label, name)
+        return self._best_image(label, own_name) or self.named_image(label, name, None, labels)
 
-    def image_for(self, label: Path, name: str, split: str | None = None) -> Path | None:
+    def named_image(self, label: Path, name: str, split: str | None, labels: Labels) -> Path | None:
+        """Reports an image that is not there."""
+        image = self._best_image(label, name, split)
+        if image is None:
+            labels.report("missing_image", label, f"The image {name} is not there.")
+        return image
+
+    def _best_image(self, label: Path, name: str, split: str | None = None) -> Path | None:
         """The image that a label file calls `name`. Paths go stale, so of its namesakes the best placed is taken."""
         if exact := self._by_path.get(os.path.normpath(label.parent / name.replace("\\", "/"))):
             return exact
@@ -125,10 +132,8 @@ def listed_images(file: Path, folder: Folder, labels: Labels) -> list[Path]:
     images = []
     for name in filter(None, map(str.strip, read_text(file).splitlines())):
         with labels.reading(file):
-            if image := folder.image_for(file, name, split_named(file.stem)):
+            if image := folder.named_image(file, name, split_named(file.stem), labels):
                 images.append(image)
-            else:
-                labels.report("missing_image", file, f"The image {name} is not there.")
     return images
 
 

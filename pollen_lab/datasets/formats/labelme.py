@@ -15,9 +15,8 @@ def read(folder: Folder) -> Labels:
             if not isinstance(content, dict) or not {"shapes", "imagePath"} & content.keys():
                 continue
             name = content.get("imagePath") or file.stem
-            image = folder.image_of(file, name)
+            image = folder.image_of(file, name, labels)
             if image is None:
-                labels.report("missing_image", file, f"The image {name} is not there.")
                 continue
             shapes = [_shape(shape) for shape in content["shapes"]]
             size = stated_size(content.get("imageWidth"), content.get("imageHeight"))

@@ -21,9 +21,8 @@ def read(folder: Folder) -> Labels:
             if root.tag != "annotation":
                 continue
             name = root.findtext("filename") or file.stem
-            image = folder.image_of(file, name)
+            image = folder.image_of(file, name, labels)
             if image is None:
-                labels.report("missing_image", file, f"The image {name} is not there.")
                 continue
             shapes = [_shape(element) for element in root.findall("object")]
             size = stated_size(root.findtext("size/width"), root.findtext("size/height"))
