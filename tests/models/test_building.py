@@ -175,3 +175,11 @@ def test_the_manuals_example_learns_and_predicts(model_config, installed_example
     assert sum(detector.loss(images, targets).values()) < before
     boxes, scores = detector.eval().predict(images)
     assert scores.shape == (2, boxes.shape[1], 3)
+
+
+def test_the_manuals_example_trains_from_the_command_line(cli, installed_example):
+    data, run = installed_example / "data", installed_example / "run"
+    assert cli("generate", "--out", data, "--fields", 8, "--size", 192) == 0
+    overrides = ["model=centre", f"data.root={data}", f"run_dir={run}", "schedule.max_steps=1", "schedule.batch_size=2"]
+    assert cli("train", "--config-dir", installed_example / "conf", *overrides, "logger=none") == 0
+    assert (run / "metrics.json").is_file()

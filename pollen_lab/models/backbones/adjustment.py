@@ -31,24 +31,26 @@ class Adjustment(nn.Module):
         self.register_buffer("placement", _placement(), persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        branches = self.branch_taps @ self.placement  # (scales, channels, SPAN²)
-        pooled = (_mean_under_each_tap(x)[:, None] * branches).sum(-1)  # (batch, scales, channels)
+        taps = self.branch_taps.transpose(1, 2).contiguous()  # (scales, 9, channels)
+        placement = self.placement.expand(x.shape[0], -1, -1)
+        tap_means = (placement @ _mean_under_each_tap(x)).unflatten(1, taps.shape[:2]).to(taps.dtype)
+        pooled = (tap_means * taps).sum(2)  # (batch, scales, channels): the mean of each branch's map
         shares = ((self.scale_weight * pooled[:, None]).sum(2) + self.scale_bias).softmax(1)  # Eq. 11-12
-        mixed = (shares.to(branches.dtype)[..., None] * branches).sum(1)
+        mixed = (shares[:, :, None] * taps).flatten(1, 2).transpose(1, 2) @ placement
         fused = convolve_each(x, mixed.unflatten(2, (SPAN, SPAN)))  # Eq. 13
         offsets = MAX_OFFSET * self.offsets((shares * pooled).sum(1)).unflatten(1, (9, 2))
         return x + convolve_each(fused, deformed_kernels(self.deformable_taps, offsets, MAX_OFFSET))  # Eq. 14-15
 
 
 def _placement() -> Tensor:
-    """(scales, 9, SPAN²): where each tap of a dilated 3×3 kernel lies in a full one."""
+    """(scales × 9, SPAN²): where each tap of a dilated 3×3 kernel lies in a full one."""
     middle, steps = SPAN // 2, (-1, 0, 1)
     places = [[(middle + d * dy) * SPAN + middle + d * dx for dy in steps for dx in steps] for d in DILATIONS]
-    return F.one_hot(torch.tensor(places), SPAN**2).float()
+    return F.one_hot(torch.tensor(places).flatten(), SPAN**2).float()
 
 
 def _mean_under_each_tap(x: Tensor) -> Tensor:
-    """(batch, channels, SPAN²): the mean of the zero-padded map as each tap of a SPAN×SPAN kernel sees it."""
+    """(batch, SPAN², channels): the mean of the zero-padded map as each tap of a SPAN×SPAN kernel sees it."""
     batch, channels, height, width = x.shape
 
     def seen(length: int) -> Tensor:
@@ -58,4 +60,4 @@ def _mean_under_each_tap(x: Tensor) -> Tensor:
 
     by_row = seen(height) @ x.permute(0, 2, 3, 1).flatten(2) / height
     by_tap = seen(width)[:, None] @ by_row.view(batch, SPAN, width, channels) / width
-    return by_tap.flatten(1, 2).transpose(1, 2).contiguous()
+    return by_tap.flatten(1, 2)

@@ -10,9 +10,9 @@ from torch.nn import functional as F
 def convolve_each(x: Tensor, kernels: Tensor) -> Tensor:
     """Convolve (batch, channels, height, width) with (batch, channels, k, k), k odd, keeping the size."""
     kernels = kernels.to(x.dtype)
-    if torch.compiler.is_exporting() or torch.jit.is_tracing():
-        return _sum_of_shifts(x, kernels)
     batch, channels, height, width = x.shape
+    if not isinstance(batch, int):  # being traced, or exported for any batch size
+        return _sum_of_shifts(x, kernels)
     stacked = x.permute(2, 3, 0, 1).reshape(1, height, width, -1).permute(0, 3, 1, 2)  # one channels-last image
     result = _Depthwise.apply(stacked, kernels.flatten(0, 1)[:, None]).permute(0, 2, 3, 1)
     result = result.reshape(height, width, batch, channels).permute(2, 3, 0, 1)
@@ -38,7 +38,7 @@ def deformed_kernels(weights: Tensor, offsets: Tensor, reach: int) -> Tensor:
 
 
 def _sum_of_shifts(x: Tensor, kernels: Tensor) -> Tensor:
-    """The form for export, where the number of groups of a convolution can't follow the batch size."""
+    """Slower, but needs no convolution whose number of groups follows the batch size."""
     size = int(kernels.shape[-1])
     height, width = x.shape[2:]
     padded = F.pad(x, [size // 2] * 4)

@@ -37,7 +37,8 @@ class TimmBackbone(Backbone):
             declared = [(1, c, height // s, width // s) for c, s in zip(self.channels, self.strides, strict=True)]
             try:
                 maps = self(torch.zeros(1, 3, height, width))
-                assert [x.shape for x in maps] == declared, "its maps differ from those it declares"
+                if [x.shape for x in maps] != declared:
+                    raise ValueError("its maps are not the size that its strides give")
             except (AssertionError, RuntimeError, ValueError) as error:
                 raise UserError(
                     f"backbone.name={name} doesn't take images of any size ({error}), which windows and tiles need. "
