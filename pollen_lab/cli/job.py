@@ -7,6 +7,7 @@ from pollen_lab.core.files import read_json
 from pollen_lab.datasets.fingerprint import fingerprint
 from pollen_lab.evaluation.metrics import HEADLINE
 from pollen_lab.evaluation.results import METRICS_FILE
+from pollen_lab.reports.explaining import explain_for_report
 from pollen_lab.reports.run_report import FIGURES, PER_TAXON_FILE, write_run_report
 from pollen_lab.reports.wandb_results import log_results
 from pollen_lab.training.callbacks import ValidationHook
@@ -35,6 +36,8 @@ def run_job(settings: RunSettings, started: float, on_validation: ValidationHook
             best = train_and_score(model, dataset, plan, settings, started, logger, on_validation)
             notes = demo_notes(settings, best.card.framing)
             folder.update(notes=notes)
+            if settings.task.explained_grains:
+                explain_for_report(best, folder.path, settings.task.explained_grains)
             page = write_run_report(folder.path)
             if logger:
                 metrics = read_json(folder.path / METRICS_FILE)

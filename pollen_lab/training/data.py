@@ -1,7 +1,6 @@
 """The data of a run: the user's, or generated slides, split before anything else is done to them."""
 
 import logging
-from collections import Counter
 from dataclasses import replace
 
 from pollen_lab.core.errors import UserError
@@ -24,7 +23,4 @@ def training_data(data: Data) -> Dataset:
             raise UserError(f"The {split} split of {root} has no labelled grain. See `pollen-lab check`.")
     sizes = ", ".join(f"{len(fields)} {split}" for split, fields in dataset.splits.items())
     log.info("Data: %s images and %d taxa, in %s form.", sizes, len(dataset.taxa), dataset.format)
-    if faults := Counter(problem.kind for problem in dataset.problems):
-        found = ", ".join(f"{count} × {kind}" for kind, count in faults.items())
-        log.warning("Problems in the data: %s. The report and `pollen-lab check` name the files.", found)
     return replace(dataset, um_per_px=data.um_per_px or dataset.um_per_px)
