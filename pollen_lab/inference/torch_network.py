@@ -24,6 +24,8 @@ def as_input(pixels: Tensor) -> Tensor:
 class TorchNetwork:
     """Holds its own copy of the detector, prepared for inference. Half precision on CUDA, full elsewhere."""
 
+    name = "pytorch"
+
     def __init__(self, detector: Detector, device: torch.device | None = None) -> None:
         self.device = device or best_device()
         self.size_multiple = detector.size_multiple
