@@ -19,6 +19,7 @@ from pollen_lab.training.settings import Schedule
 from pollen_lab.training.windows import Batch, Windows, collate
 
 EMA_SPAN = 0.05  # the average reaches back over about this share of the steps so far
+NORM_SPAN = 0.05  # and batch statistics over at most this share
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Learner(pl.LightningModule):
         self.average = copy.deepcopy(detector).eval().requires_grad_(False) if schedule.ema else None
         self.windows, self.schedule, self.budget = windows, schedule, budget
         self.micro_batch, self.workers = micro_batch, workers
+        self.norms = [(m, m.momentum) for m in detector.modules() if isinstance(m, nn.BatchNorm2d) and m.momentum]
         self.step = 0
         self.progress = 0.0
 
@@ -83,6 +85,12 @@ class Learner(pl.LightningModule):
     def on_train_start(self) -> None:
         if self.step == 0:
             self.budget.setup_seconds = self.budget.elapsed
+        self.state_pair = [_floating_state(model) for model in (self.trained, self.detector)]
+
+    def on_train_batch_start(self, batch: Batch, index: int) -> None:
+        # Running statistics start from arbitrary values. Forgetting them fast makes a short run's model usable.
+        for norm, momentum in self.norms:
+            norm.momentum = max(momentum, 1 / (1 + NORM_SPAN * self.step))
 
     def training_step(self, batch: Batch, index: int) -> dict[str, Any]:
         # Seeded by position, so that dropout and samplers within a model draw the same after a resume.
@@ -111,7 +119,7 @@ class Learner(pl.LightningModule):
     @torch.no_grad()
     def _update_average(self) -> None:
         if self.average is not None:
-            average, current = _floating_state(self.average), _floating_state(self.detector)
+            average, current = self.state_pair
             torch._foreach_lerp_(average, current, 1 / (1 + EMA_SPAN * self.step))
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
