@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 import torch
-from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 from torch.nn import functional
 
 from pollen_lab.core.errors import UserError, suggestion
 from pollen_lab.models.anchored.grid import by_anchor
 from pollen_lab.models.anchored.layers import quicken_batch_norm
+from pollen_lab.models.backbones import timm_models
 from pollen_lab.models.detector import Candidates, Detector, Target
 
 try:
@@ -34,32 +34,31 @@ SWAP_XY = [1, 0, 3, 2]  # effdet's boxes are yxyx
 
 
 class EfficientDet(Detector):
-    """`pretrained` gives the backbone its ImageNet weights."""
+    """`anchor_scale` is a level's smallest anchor in strides. `pretrained` gives the backbone its ImageNet weights."""
 
-    mean: Tensor
-    std: Tensor
-
-    def __init__(self, num_classes: int, variant: str, pretrained: bool = False) -> None:
+    def __init__(self, num_classes: int, variant: str, anchor_scale: float, pretrained: bool = False) -> None:
         super().__init__()
         if variant not in VARIANTS:
             raise UserError(f"model.variant: there is no '{variant}'. {suggestion(variant, VARIANTS)}")
         config = effdet.get_efficientdet_config(variant)
         config.num_classes = num_classes
         config.redundant_bias = True  # as published
-        self.network = effdet.EfficientDet(config, pretrained_backbone=pretrained)
+        self.network = effdet.EfficientDet(config, pretrained_backbone=False)
+        if pretrained:
+            trained = timm_models.create(config.backbone_name, True).state_dict()
+            self.network.backbone.load_state_dict({key: trained[key] for key in self.network.backbone.state_dict()})
         for cell in self.network.fpn.cell:
             for node in cell.fnode:
                 node.combine = AnySizeFusion(node.combine)
         quicken_batch_norm(self.network)
         self.criterion = DetectionLoss(config)
-        self.register_buffer("mean", torch.tensor(IMAGENET_DEFAULT_MEAN).view(3, 1, 1), persistent=False)
-        self.register_buffer("std", torch.tensor(IMAGENET_DEFAULT_STD).view(3, 1, 1), persistent=False)
-        self.variant, self.num_classes = variant, num_classes
+        self.normalise = timm_models.Normalisation(self.network.backbone.pretrained_cfg)
+        self.variant, self.anchor_scale, self.num_classes = variant, anchor_scale, num_classes
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Class logits (batch, n, classes), box codes (batch, n, 4) and the n anchors, all float32."""
-        class_maps, box_maps = self.network((images - self.mean) / self.std)
-        anchors = _anchors(self.variant, int(images.shape[2]), int(images.shape[3]))
+        class_maps, box_maps = self.network(self.normalise(images))
+        anchors = _anchors(self.variant, self.anchor_scale, int(images.shape[2]), int(images.shape[3]))
         return by_anchor(class_maps, self.num_classes), by_anchor(box_maps, 4), torch.tensor(anchors).to(images.device)
 
     def loss(self, images: Tensor, targets: Sequence[Target]) -> dict[str, Tensor]:
@@ -112,9 +111,10 @@ class AnySizeFusion(nn.Module):
 
 
 @lru_cache(maxsize=16)
-def _anchors(variant: str, height: int, width: int) -> np.ndarray:
+def _anchors(variant: str, scale: float, height: int, width: int) -> np.ndarray:
     """effdet's anchors for the next size that every stride divides, less those of cells outside the image."""
     config = effdet.get_efficientdet_config(variant)
+    config.anchor_scale = scale
     config.image_size = [math.ceil(side / COARSEST_STRIDE) * COARSEST_STRIDE for side in (height, width)]
     anchors = Anchors.from_config(config)
     sizes = anchors.feat_sizes[LEVELS[0] :]

@@ -2,15 +2,15 @@
 
 import copy
 import json
-import pkgutil
 import socket
 from pathlib import Path
 
 import pytest
 import torch
 import yaml
+from torchvision.ops import box_iou
 
-from pollen_lab.models.building import build_detector
+from pollen_lab.models.building import build_detector, portable_config
 from pollen_lab.models.detector import Target
 
 CONFIGS = Path(__file__).parents[2] / "conf" / "model"
@@ -20,8 +20,7 @@ GRAINS = Target(torch.tensor([[4.0, 6, 26, 30], [40, 10, 96, 64]]), torch.tensor
 
 def saved_config(name):
     config = yaml.safe_load((CONFIGS / f"{name}.yaml").read_text())["model"]
-    detector = pkgutil.resolve_name(config["_target_"])
-    return json.loads(json.dumps(getattr(detector, "portable_config", dict)(config)))
+    return json.loads(json.dumps(portable_config(config)))
 
 
 def parameter_count(model):
@@ -70,7 +69,7 @@ def test_yolov7_parameter_count_when_fused():
 def test_a_mixed_precision_step_reaches_every_parameter(model):
     with torch.autocast("cpu", torch.bfloat16):
         terms = model.train().loss(pictures(2), [GRAINS, NO_GRAINS])
-    assert all(term.dtype == torch.float32 and term.shape == () and 0 < term < 1e3 for term in terms.values())
+    assert all(term.dtype == torch.float32 and term.shape == () and 0 <= term < 1e3 for term in terms.values())
     sum(terms.values()).backward()
     assert all(parameter.grad is not None and parameter.grad.isfinite().all() for parameter in model.parameters())
     assert all(module.training for module in model.modules())
@@ -109,3 +108,19 @@ def test_scores_lead_back_to_the_feature_layers(model):
     assert len(maps) == len(hooks) and widths == sorted(set(widths), reverse=True)
     gradients = torch.autograd.grad(scores[1].max(), maps)
     assert any(gradient[1].any() for gradient in gradients) and not any(gradient[0].any() for gradient in gradients)
+
+
+def test_yolov4_pulls_back_sizes_that_have_run_away():
+    model = build_detector(saved_config("yolov4"), 3).eval().requires_grad_(False)
+    bias = model.heads[0][-1].bias
+    bias.view(3, -1)[:, 2:4] = torch.tensor([12.0, -12.0])
+    bias.requires_grad_()
+    sum(model.loss(pictures(1), [GRAINS]).values()).backward()
+    width, height = bias.grad.view(3, -1)[:, 2:4].sum(0)
+    assert width > 0.5 and height < -0.5
+
+
+def test_untrained_rtmdet_boxes_overlap_grains():
+    with torch.no_grad():
+        boxes = build_detector(saved_config("rtmdet"), 3).eval().predict(pictures(1)).boxes[0]
+    assert box_iou(GRAINS.boxes, boxes).amax(1).min() > 0.3

@@ -11,7 +11,7 @@ from pollen_lab.models.efficientdet import EfficientDet, effdet
 
 @pytest.fixture(scope="module")
 def model():
-    return EfficientDet(3, "efficientdet_d0")
+    return EfficientDet(3, "efficientdet_d0", anchor_scale=4)
 
 
 def test_loss_is_that_of_effdet_built_for_the_size(model):
@@ -24,7 +24,7 @@ def test_loss_is_that_of_effdet_built_for_the_size(model):
         torch.manual_seed(0)  # for stochastic depth
         ours = model.train().loss(images, [Target(box, label)])
         torch.manual_seed(0)
-        theirs = reference((images - model.mean) / model.std, {"bbox": [box[:, [1, 0, 3, 2]]], "cls": [label + 1]})
+        theirs = reference(model.normalise(images), {"bbox": [box[:, [1, 0, 3, 2]]], "cls": [label + 1]})
     torch.testing.assert_close(sum(ours.values()), theirs["loss"], rtol=1e-3, atol=0)
 
 

@@ -1,5 +1,6 @@
 """YOLOv4 (Bochkovskiy, Wang and Liao 2020): CSPDarknet-53 with Mish, SPP, PAN and YOLOv3's head."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 
@@ -20,6 +21,7 @@ CENTRE_SCALES = (1.2, 1.1, 1.05)  # by level; they let a centre reach its cell's
 MAX_LOG_SCALE = 8  # keeps exp() finite
 IGNORE_IOU = 0.7  # a slot that overlaps a grain by more is not taught to be background
 BOX_WEIGHT = 2.0
+SIZE_SLACK = math.log(2)  # CIoU alone lets sizes run away under Adam; a side off by more than this is pulled back
 
 
 class Leaky(nn.LeakyReLU):
@@ -102,9 +104,12 @@ class YoloV4(AnchoredDetector):
         )
         class_logits = logits[at][:, CLASSES]
         one_hot = functional.one_hot(positives.labels, class_logits.shape[1]).float()
+        true_sizes = (positives.boxes[:, 2:] - positives.boxes[:, :2]).clamp(min=1)
+        size_errors = logits[at][:, 2:4] - (true_sizes / grid.sizes[positives.slots]).log()
         summed_bce = partial(functional.binary_cross_entropy_with_logits, reduction="sum")
         sums = {
             "box": BOX_WEIGHT * (1 - complete_iou(boxes[at], positives.boxes)).sum(),
+            "runaway": (size_errors.abs() - SIZE_SLACK).relu().sum(),
             "objectness": summed_bce(logits[..., OBJECTNESS], is_grain, is_grain.maximum(~near_grain)),
             "class": summed_bce(class_logits, one_hot),
         }

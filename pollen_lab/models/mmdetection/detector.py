@@ -2,12 +2,13 @@
 
 import copy
 import inspect
+import math
 from collections.abc import Sequence
 from typing import Any
 
-import timm
 import torch
 from mmcv.ops import RoIAlign
+from mmdet.models import RTMDetSepBNHead
 from mmdet.registry import MODELS
 from mmengine import ConfigDict, DefaultScope
 from mmengine.logging import MMLogger
@@ -15,12 +16,14 @@ from torch import Tensor, nn
 
 from pollen_lab.core.errors import UserError
 from pollen_lab.models.anchored.layers import quicken_batch_norm
+from pollen_lab.models.backbones import timm_models
 from pollen_lab.models.detector import Candidates, Detector, Target
 from pollen_lab.models.mmdetection.configs import check_parts, read_model, sections
 from pollen_lab.models.mmdetection.stages import stages_for
 
 # The zoo freezes parts of its pretrained backbones, which would leave random weights frozen here.
 UNFROZEN = {"frozen_stages": -1, "norm_eval": False}
+FIRST_REACH = 2.0  # strides from centre to side, of an untrained RTMDet's boxes
 
 
 class Tap(nn.Module):
@@ -32,9 +35,6 @@ class Tap(nn.Module):
 
 class MMDetector(Detector):
     """`config` is the `model` of an mmdetection config as plain data: see `portable_config`."""
-
-    mean: Tensor
-    std: Tensor
 
     def __init__(self, num_classes: int, config: dict[str, Any], pretrained: bool = False) -> None:
         super().__init__()
@@ -53,8 +53,8 @@ class MMDetector(Detector):
         self.taps = nn.ModuleList(Tap() for _ in self.stages.strides)
 
         self.takes_rgb = preprocessing.get("bgr_to_rgb", False)
-        self.register_buffer("mean", torch.tensor(preprocessing.get("mean") or [0]).view(-1, 1, 1) / 255, False)
-        self.register_buffer("std", torch.tensor(preprocessing.get("std") or [1]).view(-1, 1, 1) / 255, False)
+        mean, std = preprocessing.get("mean") or [0] * 3, preprocessing.get("std") or [1] * 3
+        self.normalise = timm_models.Normalisation({"mean": [m / 255 for m in mean], "std": [s / 255 for s in std]})
         backbone_stride = 64 if model["backbone"].get("arch") == "P6" else 32
         self.size_multiple = max(backbone_stride, preprocessing.get("pad_size_divisor", 1))
 
@@ -66,7 +66,7 @@ class MMDetector(Detector):
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         """The neck's maps."""
-        maps = list(self.network.extract_feat(((images if self.takes_rgb else images.flip(1)) - self.mean) / self.std))
+        maps = list(self.network.extract_feat(self.normalise(images if self.takes_rgb else images.flip(1))))
         finest_first = sorted(range(len(self.taps)), key=self.stages.strides.__getitem__)
         for tap, level in zip(self.taps, finest_first, strict=True):
             maps[level] = tap(maps[level])
@@ -75,7 +75,7 @@ class MMDetector(Detector):
     def loss(self, images: Tensor, targets: Sequence[Target]) -> dict[str, Tensor]:
         terms = self.stages.loss(self(images), targets, _meta(images))
         return {
-            name.removeprefix("loss_"): sum(part.mean() for part in term) if isinstance(term, list) else term.mean()
+            name.removeprefix("loss_"): _total(term)
             for name, term in terms.items()
             if "loss" in name  # the others are statistics
         }
@@ -115,6 +115,10 @@ def _build(model: dict[str, Any]) -> Any:
     for module in network.modules():
         if isinstance(module, RoIAlign) and module.pool_mode == "avg":
             module.use_torchvision = True
+        if isinstance(module, RTMDetSepBNHead):
+            # Its losses are weighted by overlap, and its boxes start as points: most grains would never be learnt.
+            for layer in module.rtm_reg:
+                nn.init.constant_(layer.bias, math.log(FIRST_REACH) if module.exp_on_reg else FIRST_REACH)
     return network
 
 
@@ -122,14 +126,18 @@ def _load_imagenet_weights(backbone: Any, settings: dict[str, Any]) -> None:
     if settings["type"] == "ResNet" and backbone.style == "pytorch":
         name = f"resnet{backbone.depth}"
         with torch.device("meta"):
-            layout = timm.create_model(name, num_classes=0).state_dict()
+            layout = timm_models.create(name, False, num_classes=0).state_dict()
         if layout.keys() == backbone.state_dict().keys():
-            backbone.load_state_dict(timm.create_model(name, pretrained=True, num_classes=0).state_dict())
+            backbone.load_state_dict(timm_models.create(name, True, num_classes=0).state_dict())
             return
     raise UserError(
         f"model.pretrained: timm has no weights for this {settings['type']} backbone, only for a plain ResNet. "
         "Set model.pretrained=false."
     )
+
+
+def _total(term: Tensor | list[Tensor]) -> Tensor:
+    return torch.stack([level.mean() for level in term]).sum() if isinstance(term, list) else term.mean()
 
 
 def _meta(images: Tensor) -> dict[str, Any]:

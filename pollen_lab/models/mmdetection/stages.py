@@ -59,8 +59,9 @@ class TwoStage:
     """Region proposals, each then classified and refined."""
 
     def __init__(self, network: Any) -> None:
-        self.rpn, self.roi = getattr(network, "rpn_head", None), getattr(network, "roi_head", None)
-        if type(self.rpn) is not RPNHead or type(self.roi) is not StandardRoIHead or self.roi.with_mask:
+        self.rpn: Any = getattr(network, "rpn_head", None)
+        self.roi: Any = getattr(network, "roi_head", None)
+        if (type(self.rpn), type(self.roi)) != (RPNHead, StandardRoIHead) or self.roi.with_mask:
             raise _unsupported(f"{type(network).__name__} with {type(self.rpn).__name__} and {type(self.roi).__name__}")
         self.training_proposals = network.train_cfg.get("rpn_proposal", self.rpn.test_cfg)
         self.strides = list(self.roi.bbox_roi_extractor.featmap_strides)
