@@ -2,6 +2,8 @@
 
 import unicodedata
 
+NONPOLLEN = "Nonpollen"  # the class of debris and empty slide, which is never counted
+
 
 def tidy_name(name: str) -> str:
     """The name without stray spaces."""

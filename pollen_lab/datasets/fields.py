@@ -43,6 +43,7 @@ class Dataset:
     problems: list[Problem]
     synthetic: bool = False
     um_per_px: float | None = None
+    composited: bool = False  # real grains, laid into other images
 
     @property
     def fields(self) -> list[Field]:

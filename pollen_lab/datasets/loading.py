@@ -9,7 +9,7 @@ from pathlib import Path
 from pollen_lab.core.errors import UserError
 from pollen_lab.datasets.cleaning import clean_fields, merge_taxa
 from pollen_lab.datasets.fields import Dataset, Problem
-from pollen_lab.datasets.formats import coco, labelme, voc, yolo
+from pollen_lab.datasets.formats import coco, labelme, taxon_folders, voc, yolo
 from pollen_lab.datasets.formats.folder import SPLITS, Folder
 from pollen_lab.datasets.formats.records import Labels, Record
 from pollen_lab.datasets.groups import group_namer
@@ -22,10 +22,14 @@ _LOOKED_FOR = (
     "YOLO (a .txt for each image, beside it or under labels/), COCO (a .json with images and annotations), "
     "Pascal VOC (an .xml for each image) and LabelMe (a .json for each image)"
 )
+_IF_CROPS = "If each image is one grain and each folder a taxon, say so: `data.crops=true`, or `--crops` for `check`."
 
 
-def load_dataset(root: Path, group: str | None = None, *, warn: bool = True) -> Dataset:
-    """`group` is `folder`, or a regular expression on each image's path that names its sample or slide."""
+def load_dataset(root: Path, group: str | None = None, *, warn: bool = True, crops: bool | None = None) -> Dataset:
+    """`group` is `folder`, or a regular expression on each image's path that names its sample or slide.
+
+    `crops` says whether the data is a folder of crops per taxon. Left unsaid, only a clear case is taken as one.
+    """
     name_group = group_namer(group)
     location = Path(os.path.normpath(Path(root).expanduser().absolute()))
     if not location.exists():
@@ -33,7 +37,7 @@ def load_dataset(root: Path, group: str | None = None, *, warn: bool = True) -> 
     if location.is_file() and location.suffix.lower() not in _FILE_FORMATS:
         raise UserError(f"{root} is a file. Name the folder that holds the images and their labels, unpacked.")
     folder = Folder(location)
-    labels = _read_labels(folder)
+    labels = read_labels(folder, crops)
     taxa = merge_taxa(labels)
     splits = {
         split: fields
@@ -51,16 +55,25 @@ def load_dataset(root: Path, group: str | None = None, *, warn: bool = True) -> 
     if problems and warn:
         counts = ", ".join(f"{count} {kind}" for kind, count in Counter(problem.kind for problem in problems).items())
         log.warning("Problems in %s: %s. `pollen-lab check` lists them.", root, counts)
-    return Dataset(folder.root, labels.format, taxa, splits, problems, labels.synthetic, labels.um_per_px)
+    dataset = Dataset(
+        folder.root, labels.format, taxa, splits, problems, labels.synthetic, labels.um_per_px, labels.composited
+    )
+    if labels.format == taxon_folders.FORMAT and group:
+        _require_shared_taxa(dataset, group)
+    return dataset
 
 
-def _read_labels(folder: Folder) -> Labels:
+def read_labels(folder: Folder, crops: bool | None = None) -> Labels:
     """The format that labels the most images. Converted data sets often keep their older labels too."""
+    if crops:
+        return taxon_folders.read(folder)
     formats = (_FILE_FORMATS[folder.chosen.suffix.lower()],) if folder.chosen else _FORMATS
     found = [module.read(folder) for module in formats]
     best = max(found, key=lambda labels: len({record.image for record in labels.records}))
     if not best.records:
         best = max(reversed(found), key=lambda labels: len(labels.faults))
+        if crops is None and not best.faults and not folder.chosen and taxon_folders.clearly_crops(folder):
+            return taxon_folders.read(folder)
     for other in found:
         if other is not best and other.records:
             message = f"Labels in {other.format} format are passed over for those in {best.format} format."
@@ -100,8 +113,22 @@ def _by_split(labels: Labels) -> dict[str, list[Record]]:
     return {split: splits[split] for split in SPLITS if split in splits}
 
 
+def _require_shared_taxa(crops: Dataset, group: str) -> None:
+    pairs = {(field.group, int(field.grains.labels[0])) for field in crops.fields}
+    if "all" in crops.splits and len(pairs) == len({label for _, label in pairs}):
+        raise UserError(
+            f"The group '{group}' keeps all crops of a taxon together, so no taxon could be both learnt and scored. "
+            "Give no group, or one that names the slide or the sample."
+        )
+
+
 def _nothing_usable(folder: Folder, labels: Labels) -> str:
+    if not labels.faults and labels.format == taxon_folders.FORMAT:
+        return f"{folder.root} holds no folders of crops. Name the folder that holds a folder for each taxon."
     if not labels.faults:
-        return f"{folder.root} holds {len(folder.images)} images and no labels for them. Looked for {_LOOKED_FOR}."
+        hint = f" {_IF_CROPS}" if taxon_folders.image_taxa(folder) else ""
+        return (
+            f"{folder.root} holds {len(folder.images)} images and no labels for them. Looked for {_LOOKED_FOR}.{hint}"
+        )
     first = "".join(f"\n  {folder.name(file) or '.'}: {message}" for _, file, message in labels.faults[:5])
     return f"{folder.root} holds no usable labelled image. Mend these first (of {len(labels.faults)}):{first}"

@@ -28,6 +28,7 @@ def survey(dataset: Dataset) -> dict[str, Any]:
     return {
         "format": dataset.format,
         "synthetic": dataset.synthetic,
+        "composited": dataset.composited,
         **_counts(dataset.fields, dataset.taxa),
         "splits": {name: _counts(fields, dataset.taxa) for name, fields in dataset.splits.items()},
         "box_sizes": {taxon: _spread(grains[grains.labels == index]) for index, taxon in enumerate(dataset.taxa)},

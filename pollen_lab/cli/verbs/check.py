@@ -9,10 +9,13 @@ EXAMPLES_PER_KIND = 5
 
 
 def command(
-    data: Annotated[Path, typer.Argument(help="A folder of images with YOLO, COCO, Pascal VOC or LabelMe labels.")],
+    data: Annotated[Path, typer.Argument(help="Images with YOLO, COCO, Pascal VOC or LabelMe labels, or crops.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with every problem listed.")] = False,
     group: Annotated[
         str | None, typer.Option(help="`folder`, or a regular expression on the image path that names its sample.")
+    ] = None,
+    crops: Annotated[
+        bool | None, typer.Option(help="Whether each image is one grain and each folder a taxon. Default: if clear.")
     ] = None,
 ) -> None:
     """Report a data set's classes, box sizes, label faults and copies across splits.
@@ -22,7 +25,7 @@ def command(
     from pollen_lab.datasets.loading import load_dataset
     from pollen_lab.datasets.survey import survey
 
-    result = survey(load_dataset(data, group, warn=False))
+    result = survey(load_dataset(data, group, warn=False, crops=crops))
     if as_json:
         print(json.dumps(result, indent=1))
     else:
@@ -36,8 +39,9 @@ def _print_contents(result: dict[str, Any]) -> None:
     from rich.table import Column, Table
 
     splits = result["splits"]
-    origin = ", synthetic" if result["synthetic"] else ""
-    print(f"{result['images']} images and {result['boxes']} boxes ({result['format']} labels{origin})")
+    origin = "".join(f", {kind}" for kind in ("synthetic", "composited") if result[kind])
+    form = "a folder of crops per taxon" if result["format"] == "crops" else f"{result['format']} labels"
+    print(f"{result['images']} images and {result['boxes']} boxes ({form}{origin})")
     headers = [*splits, "min px", "median px", "max px"]
     columns = [Column(header, justify="right") for header in headers]
     table = Table(Column("", overflow="fold"), *columns, box=box.SIMPLE_HEAD)

@@ -46,6 +46,7 @@ def _read_file(folder: Folder, file: Path, content: dict[str, Any], labels: Labe
     info = content.get("info")
     if isinstance(info, dict):
         labels.synthetic |= info.get("synthetic") is True
+        labels.composited |= info.get("composited") is True
         if info.get("um_per_px"):
             labels.um_per_px = number(info["um_per_px"])
 

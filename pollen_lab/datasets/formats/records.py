@@ -51,6 +51,7 @@ class Labels:
     faults: list[tuple[str, Path, str]] = field(default_factory=list)  # kind, file, message
     spoilt: set[Path] = field(default_factory=set)  # images whose labels could not be read
     synthetic: bool = False
+    composited: bool = False
     um_per_px: float | None = None
 
     def report(self, kind: str, file: Path, message: str) -> None:
