@@ -36,20 +36,20 @@ def read_image(path: Path) -> np.ndarray:
 
 def read_planes(path: Path) -> np.ndarray:
     """(p, h, w, 3) uint8 RGB in page order. A plain image is one plane."""
-    with _opened(path) as image:
+    with opened(path) as image:
         return image.header.upright_planes(to_rgb(image.planes()))
 
 
 def image_size(path: Path) -> tuple[int, int]:
     """Width and height of what `read_image` would give, from the header."""
-    with _opened(path) as image:
+    with opened(path) as image:
         return image.header.size
 
 
 def verified_header(path: Path) -> Header:
     """The header of a file that is all there. JPEG, PNG and TIFF need no decoding for that."""
-    with _opened(path) as image:
-        if isinstance(image, _PlainImage):
+    with opened(path) as image:
+        if isinstance(image, PlainImage):
             image.verify()
         return image.header
 
@@ -75,7 +75,7 @@ def find_files(folder: Path) -> list[Path]:
     return sorted(found, key=lambda path: path.parts)
 
 
-class _PlainImage:
+class PlainImage:
     """Any format but TIFF. Pillow reads the header, and the pixels unless another decoder is faster or deeper."""
 
     def __init__(self, file: BinaryIO) -> None:
@@ -116,18 +116,23 @@ class _PlainImage:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[_PlainImage | tiff.TiffImage]:
+def opened(path: Path) -> Iterator[PlainImage | tiff.TiffImage]:
+    with blamed_on(path), Path(path).open("rb") as file:
+        signature = file.read(4)
+        file.seek(0)
+        if not signature:
+            raise ValueError("the file is empty")
+        if signature in tiff.SIGNATURES:
+            with tifffile.TiffFile(file) as pages:
+                yield tiff.TiffImage(pages)
+        else:
+            yield PlainImage(file)
+
+
+@contextmanager
+def blamed_on(path: Path) -> Iterator[None]:
     try:
-        with Path(path).open("rb") as file:
-            signature = file.read(4)
-            file.seek(0)
-            if not signature:
-                raise ValueError("the file is empty")
-            if signature in tiff.SIGNATURES:
-                with tifffile.TiffFile(file) as pages:
-                    yield tiff.TiffImage(pages)
-            else:
-                yield _PlainImage(file)
+        yield
     except Exception as error:  # on damaged bytes, decoders raise anything from IndexError to their own types
         raise ImageError(f"{path} cannot be read as an image: {_cause(error)}.") from error
 

@@ -1,16 +1,17 @@
 """TIFF files: which pages are focal planes, and their pixels."""
 
+import math
 import operator
 import struct
-from functools import partial
-from itertools import islice
+from functools import cached_property, partial
+from itertools import islice, product
 
 import imagecodecs
 import numpy as np
 import tifffile
 from tifffile import COMPRESSION, PHOTOMETRIC
 
-from pollen_lab.imaging.header import MAX_PLANES, Header
+from pollen_lab.imaging.header import MAX_PIXELS, MAX_PLANES, Header
 
 SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 MAX_PAGES = 16 * MAX_PLANES  # room for each plane's channels and pyramid levels
@@ -31,13 +32,15 @@ class TiffImage:
         ]
         self.channel_series = self._channel_series()
         channels = self.channel_series.sizes["channel"] if self.channel_series else 1
-        self.header = Header(
-            (first.imagewidth, first.imagelength),
-            int(first.tags.valueof("Orientation", 1)),
-            len(self.pages) * first.imagedepth // channels,
-        )
+        self.stored_size = (first.imagewidth, first.imagelength)
+        self.plane_count = len(self.pages) * first.imagedepth // channels
         if self._cut_short():
             raise ValueError("the file is cut short")
+
+    @cached_property
+    def header(self) -> Header:
+        """Refuses a file that is too large to read whole."""
+        return Header(self.stored_size, int(self.first.tags.valueof("Orientation", 1)), self.plane_count)
 
     def _channel_series(self) -> tifffile.TiffPageSeries | None:
         """ImageJ and OME files may hold each colour as a page of its own."""
@@ -58,14 +61,54 @@ class TiffImage:
         """(p, h, w, c), in the file's own number type."""
         width, height = self.header.stored_size
         if self.channel_series:
-            stack = np.moveaxis(self.channel_series.asarray(), self.channel_series.axes.index("C"), -1)
-            stack = stack.reshape(-1, height, width, stack.shape[-1])
-            return np.pad(stack, [(0, 0)] * 3 + [(0, max(0, 3 - stack.shape[-1]))])
+            return self._joined_channels(self.channel_series, self.channel_series.asarray(), width, height)
         stack = np.empty((len(self.pages), *self.first.shaped), self.first.dtype)
         for page, plane in zip(self.pages, stack, strict=True):
             self._decode(page, plane)
-        # `shaped` is (separate samples, depth, height, width, interleaved samples).
-        return self._colours(np.moveaxis(stack, 1, -1).reshape(-1, height, width, self.first.samplesperpixel))
+        return self._colours(stack)
+
+    def region(self, x: int, y: int, width: int, height: int) -> np.ndarray:
+        """Part of the planes as they are stored. Only the tiles or strips that it touches are decoded."""
+        samples, depth, *_, interleaved = self.first.shaped
+        stack = np.empty((len(self.pages), samples, depth, height, width, interleaved), self.first.dtype)
+        for page, part in zip(self.pages, stack, strict=True):
+            self._decode_region(page, x, y, part)
+        if series := self.channel_series:
+            return self._joined_channels(series, stack.reshape(*series.shape[:-2], height, width), width, height)
+        return self._colours(stack)
+
+    @staticmethod
+    def _joined_channels(series: tifffile.TiffPageSeries, stack: np.ndarray, width: int, height: int) -> np.ndarray:
+        stack = np.moveaxis(stack, series.axes.index("C"), -1)
+        stack = stack.reshape(-1, height, width, stack.shape[-1])
+        return np.pad(stack, [(0, 0)] * 3 + [(0, max(0, 3 - stack.shape[-1]))])
+
+    def _decode_region(self, page: tifffile.TiffPage, x: int, y: int, part: np.ndarray) -> None:
+        handle, (height, width) = self.file.filehandle, part.shape[2:4]
+        if page.is_memmappable:
+            mapped = handle.memmap_array(self.file.byteorder + part.dtype.char, page.shaped, page.dataoffsets[0])
+            part[:] = mapped[:, :, y : y + height, x : x + width]
+            return
+        across, down = (page.tilewidth, page.tilelength) if page.is_tiled else (page.imagewidth, page.rowsperstrip)
+        if across * down > MAX_PIXELS:
+            raise ValueError(f"it is compressed in pieces of over {MAX_PIXELS:,} pixels; save it as a tiled TIFF")
+        columns, rows = math.ceil(page.imagewidth / across), math.ceil(page.imagelength / down)
+        for layer, row, column in product(
+            range(math.ceil(len(page.dataoffsets) / (rows * columns))),
+            range(y // down, math.ceil((y + height) / down)),
+            range(x // across, math.ceil((x + width) / across)),
+        ):
+            index = (layer * rows + row) * columns + column
+            handle.seek(page.dataoffsets[index])
+            data = handle.read(page.databytecounts[index]) or None
+            piece, (sample, z, top, left, _), shape = page.decode(data, index, jpegtables=page.jpegtables)
+            target = part[sample, z : z + shape[0], max(top - y, 0) : top + down - y]
+            target = target[:, :, max(left - x, 0) : left + across - x]
+            if piece is None:  # scanners leave out the tiles of empty glass
+                target[:] = 255 if part.dtype == np.uint8 else 0
+            else:
+                piece = piece[:, max(y - top, 0) :, max(x - left, 0) :]
+                target[:] = piece[: len(target), : target.shape[1], : target.shape[2]]
 
     def _decode(self, page: tifffile.TiffPage, plane: np.ndarray) -> None:
         colour_jpeg = (page.compression, page.photometric) == (COMPRESSION.JPEG, PHOTOMETRIC.YCBCR)
@@ -85,7 +128,9 @@ class TiffImage:
                 decode(strip, out=rows)
 
     def _colours(self, stack: np.ndarray) -> np.ndarray:
+        """From (pages, separate samples, depth, h, w, interleaved samples) to (p, h, w, c) grey or RGB."""
         page = self.first
+        stack = np.moveaxis(stack, 1, -1).reshape(-1, *stack.shape[3:5], page.samplesperpixel)
         if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
             palette = page.colormap >> 8 if page.colormap.max() > 255 else page.colormap
             return palette.T.astype(np.uint8)[stack[..., 0].astype(np.intp)]

@@ -20,6 +20,9 @@ class Network(Protocol):
     """A detector in some runtime: (b, h, w, 3) uint8 tiles in, boxes (b, n, 4) and scores (b, n, taxa) out."""
 
     @property
+    def name(self) -> str: ...
+
+    @property
     def size_multiple(self) -> int: ...
 
     def __call__(self, tiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...

@@ -1,0 +1,149 @@
+"""A count's folder: the record of what is being counted, and what was found in each frame so far."""
+
+import hashlib
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, Field
+
+from pollen_lab.core.errors import UserError
+from pollen_lab.core.files import atomic, require_unused
+from pollen_lab.counting.scans import RECORD_FILE, Frame
+from pollen_lab.counting.stored import read_stored, write_stored
+from pollen_lab.inference.sightings import Sightings
+
+GRAINS_FILE, COUNTS_FILE, IMAGES_FILE = "grains.csv", "counts.csv", "images.csv"
+CORRECTED_FILE, INTERVALS_FILE = "counts_corrected.csv", "intervals.csv"
+LABELS = "labels"
+_START_ANEW = "Name a new output folder, or remove this one."
+
+
+class Settings(BaseModel, frozen=True):
+    um_per_px: float | None = Field(gt=0, allow_inf_nan=False)
+    focus: Literal["sharpest", "fused"]
+    pictures: bool
+    runtime: str
+
+
+class Record(BaseModel, frozen=True):
+    format_version: int = 1
+    model: Path
+    model_digest: str
+    taxa: list[str]
+    synthetic: bool  # the model was trained on generated slides
+    scans: Path  # the folder that images are named from
+    files: dict[str, tuple[int, int]]  # each image file's size and time of change
+    settings: Settings
+    tables_digest: str = ""  # of the sample sheet and positions that the results were written with
+    finished: bool = False
+    unreadable: dict[str, str] = {}  # the fault, by file
+    notes: list[str] = []
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """What one frame showed."""
+
+    grains: Sightings  # in the frame's pixels
+    planes: np.ndarray  # in which each grain is sharpest
+    sharpest_plane: int
+    appearance: np.ndarray
+    thumbnail: np.ndarray  # JPEG bytes, for placing the frame against its neighbours
+
+
+def digest(files: list[Path]) -> str:
+    hashed = hashlib.sha256()
+    for file in files:
+        with file.open("rb") as content:
+            hashed.update(hashlib.file_digest(content, "sha256").digest())
+    return hashed.hexdigest()[:16]
+
+
+def stamp(file: Path) -> tuple[int, int]:
+    """Changes when the file does. A broken link has one too."""
+    status = file.stat() if file.exists() else file.lstat()
+    return status.st_size, status.st_mtime_ns
+
+
+@dataclass(frozen=True)
+class CountFolder:
+    path: Path
+
+    def record(self) -> Record:
+        if not (self.path / RECORD_FILE).is_file():
+            raise UserError(f"{self.path} holds no count ({RECORD_FILE} is missing). Give what `count` wrote.")
+        return read_stored(self.path / RECORD_FILE, Record)
+
+    def write_record(self, record: Record) -> None:
+        write_stored(self.path / RECORD_FILE, record)
+
+    @contextmanager
+    def claimed(self, wanted: Record) -> Iterator[Record | None]:
+        """Holds the folder for this count alone, and yields the record of an earlier attempt at it."""
+        if not (self.path / RECORD_FILE).is_file():
+            require_unused(self.path)
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self.path / ".lock").acquire(blocking=False)
+        except Timeout as error:
+            raise UserError(f"Another count is writing to {self.path}. Wait for it to end.") from error
+        with lock:
+            earlier = self.record() if (self.path / RECORD_FILE).is_file() else None
+            if earlier and (difference := _difference(earlier, wanted)):
+                raise UserError(f"{self.path} holds a count {difference}. {_START_ANEW}")
+            yield earlier
+
+    def require_unedited(self) -> None:
+        """The record of a finished count is written last, so any later result has been changed by hand."""
+        finished = (self.path / RECORD_FILE).stat().st_mtime_ns
+        tables = [self.path / name for name in (GRAINS_FILE, COUNTS_FILE, IMAGES_FILE, CORRECTED_FILE, INTERVALS_FILE)]
+        for file in [*tables, *(self.path / LABELS).rglob("*")]:
+            if file.is_file() and file.stat().st_mtime_ns > finished:
+                raise UserError(f"{file} was edited after the count, and would be written over. {_START_ANEW}")
+
+
+@dataclass(frozen=True)
+class FindingsStore:
+    """A file per frame. Its name follows from the model, the settings and the image, so nothing stale is ever read."""
+
+    folder: Path
+    record: Record
+
+    def _file(self, frame: Frame) -> Path:
+        stamps = [self.record.files[file] for file in frame.scan.files]
+        source = (self.record.model_digest, self.record.settings.model_dump(), frame.name, frame.region, stamps)
+        return self.folder / ".frames" / f"{hashlib.sha256(repr(source).encode()).hexdigest()[:24]}.npz"
+
+    def __contains__(self, frame: Frame) -> bool:
+        return self._file(frame).is_file()
+
+    def save(self, frame: Frame, findings: Findings) -> None:
+        arrays = vars(findings) | vars(findings.grains)
+        del arrays["grains"]
+        with atomic(self._file(frame)) as partial:
+            np.savez(partial, **arrays)
+
+    def load(self, frame: Frame) -> Findings:
+        saved = np.load(io.BytesIO(self._file(frame).read_bytes()))
+        grains = Sightings(saved["boxes"], saved["taxon_scores"])
+        return Findings(grains, saved["planes"], int(saved["sharpest_plane"]), saved["appearance"], saved["thumbnail"])
+
+
+def _difference(earlier: Record, wanted: Record) -> str | None:
+    """An image that could not be read may be mended or taken away. No other may change."""
+    if earlier.model_digest != wanted.model_digest:
+        return f"by another model ({earlier.model} as it was then)"
+    for name, value in wanted.settings:
+        if value != getattr(earlier.settings, name) and (name, value) != ("runtime", "auto"):
+            return f"with {name} {getattr(earlier.settings, name)}, not {value}"
+    for file in sorted((earlier.files.keys() | wanted.files.keys()) - earlier.unreadable.keys()):
+        if earlier.files.get(file) != wanted.files.get(file):
+            change = "is new" if file not in earlier.files else "has changed" if file in wanted.files else "is gone"
+            return f"of other scans: {file} {change}"
+    return None

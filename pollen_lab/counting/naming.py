@@ -1,0 +1,42 @@
+"""Two questions about each box: is it a grain at all, and if so, is its taxon sure?
+
+A model that hesitates between taxa splits its confidence among them, so the best score alone would drop the doubtful
+grains together with the debris. Their sum tells the two apart.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pollen_lab.inference.sightings import RANKED_TAXA
+
+INDETERMINATE = "Indeterminate"
+CLOSE_SECOND = 0.8  # a runner-up with this share of the best score leaves the taxon open
+
+
+def grain_scores(taxon_scores: np.ndarray) -> np.ndarray:
+    """How sure it is that each box holds a grain of any taxon."""
+    return np.sort(taxon_scores, axis=1)[:, -RANKED_TAXA:].sum(1).clip(max=1)
+
+
+@dataclass(frozen=True)
+class Naming:
+    grain_threshold: float
+    taxon_threshold: float
+
+    @property
+    def lowest_score(self) -> float:
+        """No box whose best taxon scores less can be a grain."""
+        return self.grain_threshold / RANKED_TAXA
+
+    def is_grain(self, taxon_scores: np.ndarray) -> np.ndarray:
+        return grain_scores(taxon_scores) >= self.grain_threshold
+
+    def labels(self, taxon_scores: np.ndarray) -> np.ndarray:
+        """The index of each grain's taxon; one past the last taxon where it is doubtful."""
+        taxa = taxon_scores.shape[1]
+        if taxa == 1:
+            return np.zeros(len(taxon_scores), int)
+        second, best = np.sort(taxon_scores, axis=1)[:, -2:].T
+        sure = (best >= self.taxon_threshold) & (second < CLOSE_SECOND * best)
+        return np.where(sure, taxon_scores.argmax(1), taxa)

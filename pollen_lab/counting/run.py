@@ -1,0 +1,158 @@
+"""A count from start to end."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+from pydantic import ValidationError
+
+from pollen_lab.core.errors import UserError, explained
+from pollen_lab.counting.cluster import search_on_cluster
+from pollen_lab.counting.folder import (
+    COUNTS_FILE,
+    GRAINS_FILE,
+    CountFolder,
+    FindingsStore,
+    Record,
+    Settings,
+    digest,
+    stamp,
+)
+from pollen_lab.counting.positions import find_positions
+from pollen_lab.counting.progress import with_progress
+from pollen_lab.counting.reference import naming_of, read_reference
+from pollen_lab.counting.results import Results
+from pollen_lab.counting.scans import Frame, Scan, find_scans, frames_of
+from pollen_lab.counting.searching import SAMPLE_FRAMES, Search
+from pollen_lab.counting.tables import sample_columns
+from pollen_lab.imaging.reading import ImageError
+from pollen_lab.inference.card import ModelCard, model_folder, read_card
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Count:
+    """A finished count."""
+
+    folder: Path
+    record: Record
+
+    @property
+    def counts(self) -> pd.DataFrame:
+        return self.table(COUNTS_FILE)
+
+    @property
+    def grains(self) -> pd.DataFrame:
+        return self.table(GRAINS_FILE)
+
+    def table(self, name: str) -> pd.DataFrame:
+        """One of the folder's tables. Names stay text, though they may look like numbers."""
+        text = dict.fromkeys(["sample", "image", "taxon", "best_taxon", "runner_up"], _as_written)
+        return pd.read_csv(self.folder / name, converters=text)
+
+
+def count(
+    model: Path | str,
+    scans: Path | str,
+    out: Path | str,
+    *,
+    samples: Path | str | None = None,
+    positions: Path | str | None = None,
+    um_per_px: float | None = None,
+    focus: str = "sharpest",
+    pictures: bool = True,
+    runtime: str = "auto",
+    slurm: Mapping[str, str | int] | None = None,
+) -> Count:
+    """Counts the scans into the folder `out`, or what is left of them if it holds an earlier attempt.
+
+    Images that cannot be read raise no error: see the result's `record.unreadable`.
+    """
+    try:
+        settings = Settings(um_per_px=um_per_px, focus=focus, pictures=pictures, runtime=runtime)
+    except ValidationError as error:
+        raise UserError(explained(error)) from error
+    model, folder = model_folder(Path(model)).resolve(), CountFolder(Path(out).resolve())
+    card, reference = read_card(model), read_reference(model)
+    root, found = find_scans(Path(scans).resolve() if Path(scans).is_dir() else Path(scans).absolute())
+    names = list(dict.fromkeys(scan.sample for scan in found))
+    beside = [root, *(root / name for name in names)] if Path(scans).is_dir() else []
+    sheets = [Path(samples)] if samples else _tables_named("samples", beside[:1])[:1]
+    position_tables = [Path(positions).resolve()] if positions else _tables_named("positions", beside)
+    columns = sample_columns(names, sheets[0] if sheets else None, card.taxa)
+    stage_positions = find_positions(found, position_tables, root)
+    record = Record(
+        model=model,
+        model_digest=digest(sorted(file for file in model.glob("[!.]*") if file.is_file())),
+        taxa=card.taxa,
+        synthetic=card.synthetic,
+        scans=root,
+        files={file: stamp(root / file) for scan in found for file in scan.files},
+        settings=settings,
+        tables_digest=digest([*sheets, *position_tables]),
+    )
+    with folder.claimed(record) as earlier:
+        if earlier:
+            record = record.model_copy(update={"settings": earlier.settings, "unreadable": earlier.unreadable})
+        if earlier and earlier.finished:
+            if not earlier.unreadable and earlier.tables_digest == record.tables_digest:
+                log.info("This count is already finished: %s", folder.path)
+                return Count(folder.path, earlier)
+            folder.require_unedited()
+        frames, faults = _survey(record, found, card)
+        spread = frames[len(frames) // (2 * SAMPLE_FRAMES) :: max(1, len(frames) // SAMPLE_FRAMES)][:SAMPLE_FRAMES]
+        search = Search(FindingsStore(folder.path, record), card, naming_of(card, reference), spread)
+        search, more_faults = _search(folder, search, frames, slurm)
+        faults |= more_faults
+        notes = Results(search, reference, columns, stage_positions).write(found, frames, faults)
+        unreadable = {file: fault for scan, fault in faults.items() for file in scan.files}
+        record = search.store.record.model_copy(update={"finished": True, "notes": notes, "unreadable": unreadable})
+        folder.write_record(record)
+    for message in [*notes, *faults.values()]:
+        log.warning(message)
+    return Count(folder.path, record)
+
+
+def _as_written(cell: str) -> str:
+    """Without the apostrophe that keeps a spreadsheet from taking the cell for a formula."""
+    return cell[1:] if cell[:1] == "'" and cell.lstrip("' ").startswith(tuple("=+-@")) else cell
+
+
+def _tables_named(stem: str, folders: Sequence[Path]) -> list[Path]:
+    wanted = {f"{stem}.{suffix}" for suffix in ("csv", "tsv", "xlsx", "xls")}
+    return [file for folder in folders for file in sorted(folder.glob("*.*")) if file.name.lower() in wanted]
+
+
+def _survey(record: Record, scans: Sequence[Scan], card: ModelCard) -> tuple[list[Frame], dict[Scan, str]]:
+    log.info("Found %d image(s) in %d sample(s).", len(scans), len({scan.sample for scan in scans}))
+    frames, faults = [], {}
+    for scan in scans:
+        try:
+            frames += frames_of(record.scans, scan, card, record.settings.um_per_px)
+        except ImageError as error:
+            faults[scan] = str(error)
+    return frames, faults
+
+
+def _search(
+    folder: CountFolder, search: Search, frames: Sequence[Frame], slurm: Mapping[str, str | int] | None
+) -> tuple[Search, dict[Scan, str]]:
+    """Settles the runtime for good, and searches the frames that have no findings yet."""
+    record, left = search.store.record, [frame for frame in frames if frame not in search.store]
+    if not left:
+        folder.write_record(record)
+        return search, {}
+    if len(left) < len(frames):
+        log.info("Resuming: %d of %d frames are done.", len(frames) - len(left), len(frames))
+    predictor = search.predictor(left)
+    settings = record.settings.model_copy(update={"runtime": predictor.network.name})
+    search = replace(search, store=FindingsStore(folder.path, record.model_copy(update={"settings": settings})))
+    folder.write_record(search.store.record)
+    log.info("Runtime: %s.", settings.runtime)
+    searched = (
+        search.run(predictor, left) if slurm is None else search_on_cluster(search, left, slurm, folder.path / "slurm")
+    )
+    return search, {frame.scan: fault for frame, fault in with_progress(searched, left) if fault}

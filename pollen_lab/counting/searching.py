@@ -1,0 +1,123 @@
+"""Searches frames for grains, a frame to a thread, so that reading overlaps with inference."""
+
+import math
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+
+import cv2
+import numpy as np
+
+from pollen_lab.counting.appearance import appearance
+from pollen_lab.counting.folder import Findings, FindingsStore
+from pollen_lab.counting.naming import INDETERMINATE, Naming
+from pollen_lab.counting.pictures import Pictures, around
+from pollen_lab.counting.scans import Frame
+from pollen_lab.imaging.focus import fused, sharpness
+from pollen_lab.imaging.reading import ImageError
+from pollen_lab.imaging.tiles import rescale
+from pollen_lab.inference.card import ModelCard
+from pollen_lab.inference.opening import open_predictor
+from pollen_lab.inference.predictor import Predictor
+from pollen_lab.inference.sightings import Sightings
+
+PIXELS_IN_MEMORY = 200_000_000  # 600 MB, in all threads
+MOST_THREADS = 8
+SAMPLE_FRAMES = 64  # on which a faster runtime may be calibrated and checked
+THUMBNAIL_SCALE = 0.5  # of the model's scale
+
+
+@dataclass(frozen=True, eq=False)
+class _Loaded:
+    planes: np.ndarray
+    sharpest: int
+    picture: np.ndarray  # the sharpest plane, or all of them fused
+    scaled: np.ndarray  # that at the model's scale
+
+
+@dataclass(frozen=True)
+class Search:
+    """All that a process needs to search some of a count's frames. It pickles, to be sent to a cluster."""
+
+    store: FindingsStore
+    card: ModelCard
+    naming: Naming
+    sample_frames: Sequence[Frame]
+
+    def predictor(self, frames: Sequence[Frame]) -> Predictor:
+        """For these frames, once they are at the model's scale."""
+        record = self.store.record
+        pixels = sum(math.prod(frame.size) * self._scale(frame) ** 2 for frame in frames) / self.card.framing.scale**2
+        opened = open_predictor(
+            record.model,
+            runtime=record.settings.runtime,
+            sample_images=self._sample_images,
+            megapixels=pixels / 1e6,
+            callers=_threads(frames),
+        )
+        return replace(opened, framing=opened.framing.model_copy(update={"scale": 1.0}))
+
+    def faults(self, frames: Sequence[Frame]) -> dict[Frame, str]:
+        """Searches all the frames, as one job."""
+        return {frame: fault for frame, fault in self.run(self.predictor(frames), frames) if fault}
+
+    def run(self, predictor: Predictor, frames: Sequence[Frame]) -> Iterator[tuple[Frame, str | None]]:
+        """Stores each frame's findings, and yields it with the reason why it could not be read, if any."""
+        threads = ThreadPoolExecutor(_threads(frames))
+        try:
+            yield from zip(frames, threads.map(partial(self._search, predictor), frames), strict=True)
+        finally:
+            threads.shutdown(cancel_futures=True)
+
+    def _search(self, predictor: Predictor, frame: Frame) -> str | None:
+        try:
+            loaded = self._load(frame)
+        except ImageError as error:
+            return str(error)
+        self.store.save(frame, self._findings(predictor, frame, loaded))
+        return None
+
+    def _grains(self, predictor: Predictor, loaded: _Loaded) -> Sightings:
+        """Here a frame's full-resolution planes and its sightings meet."""
+        seen = predictor(loaded.scaled, self.naming.lowest_score)
+        to_frame = np.tile(np.divide(loaded.picture.shape[1::-1], loaded.scaled.shape[1::-1]), 2)
+        seen = Sightings((seen.boxes * to_frame).astype(np.float32), seen.taxon_scores)
+        return seen[self.naming.is_grain(seen.taxon_scores)]
+
+    def _findings(self, predictor: Predictor, frame: Frame, loaded: _Loaded) -> Findings:
+        grains = self._grains(predictor, loaded)
+        planes = np.zeros(len(grains), int)
+        if len(loaded.planes) > 1:
+            planes[:] = [sharpness(around(loaded.planes, box, 0)).argmax() for box in grains.boxes]
+        if self.store.record.settings.pictures:
+            taxa = [[*self.card.taxa, INDETERMINATE][label] for label in self.naming.labels(grains.taxon_scores)]
+            pictures = Pictures(self.store.folder, frame)
+            pictures.write_crops(loaded.planes, planes, grains.boxes, taxa)
+            pictures.write_overview(loaded.picture, grains, taxa, self._scale(frame))
+        thumbnail = rescale(cv2.cvtColor(loaded.scaled, cv2.COLOR_RGB2GRAY), THUMBNAIL_SCALE)
+        encoded = np.empty(0, np.uint8) if frame.region else cv2.imencode(".jpg", thumbnail)[1]
+        return Findings(grains, planes, loaded.sharpest, appearance(loaded.scaled), encoded)
+
+    def _load(self, frame: Frame) -> _Loaded:
+        planes = frame.read(self.store.record.scans)
+        sharpest = int(sharpness(planes).argmax()) if len(planes) > 1 else 0
+        picture = fused(planes) if self.store.record.settings.focus == "fused" else planes[sharpest]
+        return _Loaded(planes, sharpest, picture, rescale(picture, self._scale(frame)))
+
+    def _scale(self, frame: Frame) -> float:
+        return self.card.framing_for(frame.um_per_px).scale
+
+    def _sample_images(self) -> Iterator[np.ndarray]:
+        """At the resolution of the training images."""
+        for frame in self.sample_frames:
+            with suppress(ImageError):
+                yield rescale(self._load(frame).picture, self._scale(frame) / self.card.framing.scale)
+
+
+def _threads(frames: Sequence[Frame]) -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    fitting = PIXELS_IN_MEMORY // max(frame.pixels for frame in frames)
+    return max(1, min(cores, MOST_THREADS, fitting, len(frames)))
