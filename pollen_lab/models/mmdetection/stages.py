@@ -59,8 +59,8 @@ class TwoStage:
     """Region proposals, each then classified and refined."""
 
     def __init__(self, network: Any) -> None:
-        self.rpn: Any = getattr(network, "rpn_head", None)
-        self.roi: Any = getattr(network, "roi_head", None)
+        parts: Any = dict(network.named_children())
+        self.rpn, self.roi = parts.get("rpn_head"), parts.get("roi_head")
         if (type(self.rpn), type(self.roi)) != (RPNHead, StandardRoIHead) or self.roi.with_mask:
             raise _unsupported(f"{type(network).__name__} with {type(self.rpn).__name__} and {type(self.roi).__name__}")
         self.training_proposals = network.train_cfg.get("rpn_proposal", self.rpn.test_cfg)
