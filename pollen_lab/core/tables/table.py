@@ -99,9 +99,8 @@ class Table:
 
     def _fault(self, cells: pd.Series, cell: str, problem: str) -> UserError:
         value = f"'{cell[:40]}'" if cell else "the cell"
-        return UserError(
-            f"{self.path}, line {cells.index[cells == cell][0]}, column '{cells.name}': {value} {problem}."
-        )
+        row = f"{cells.index.name or 'line'} {cells.index[cells == cell][0]}"
+        return UserError(f"{self.path}, {row}, column '{cells.name}': {value} {problem}.")
 
 
 def read_table(path: Path, expected: Iterable[str] = ()) -> Table:

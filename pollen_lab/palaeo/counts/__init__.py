@@ -1,0 +1,1 @@
+"""Count tables as people keep them: their layouts, their samples' laboratory data, and their taxa."""

@@ -1,0 +1,49 @@
+"""Depths and ages, whatever unit a table gives them in."""
+
+import logging
+
+import numpy as np
+
+from pollen_lab.core.errors import UserError
+from pollen_lab.core.tables import Table, column_key
+
+log = logging.getLogger(__name__)
+
+_CENTIMETRES = {"m": 100.0, "mblf": 100.0, "mbsf": 100.0, "metres": 100.0, "meters": 100.0, "mm": 0.1}
+_TOP = {"top", "upper", "min", "from"}
+_BOTTOM = {"bottom", "base", "lower", "max", "to"}
+
+
+def is_depth(name: str) -> bool:
+    words = column_key(name).split()
+    return any(word.startswith("depth") for word in words) or (set(words) <= {"cm", *_TOP, *_BOTTOM} and "cm" in words)
+
+
+def read_depths(table: Table, blank: float | None = None) -> np.ndarray | None:
+    """From the depth column, or midway between a top and a bottom column. None if there is no such column."""
+    names = [name for name in table.names if is_depth(name)]
+    tops = [name for name in names if _TOP & set(column_key(name).split())]
+    bottoms = [name for name in names if _BOTTOM & set(column_key(name).split())]
+    points = [name for name in names if name not in tops + bottoms]
+    if len(points) > 1:
+        points = [name for name in points if column_key(name) in {"depth", "depth cm"}] or points
+    if len(points) > 1:
+        raise UserError(f"{table.path} has several depth columns: {', '.join(points)}. Call the right one 'depth'.")
+    chosen = points or tops[:1] + bottoms[:1]
+    return np.mean([_centimetres(table, name, blank) for name in chosen], axis=0) if chosen else None
+
+
+def _centimetres(table: Table, name: str, blank: float | None) -> np.ndarray:
+    unit = next((word for word in column_key(name).split() if word in _CENTIMETRES), None)
+    if unit is None:
+        return table.numbers(name, blank)
+    log.info("'%s' is converted to centimetres.", name)
+    return np.round(table.numbers(name, blank) * _CENTIMETRES[unit], 6)
+
+
+def years_per_unit(name: str) -> float | None:
+    """1000 for a column in ka, 1 for one in years, None if its name does not say."""
+    words = set(column_key(name).split())
+    if words & {"ka", "kyr", "kyrs", "ky", "kabp", "ageka"}:
+        return 1000.0
+    return 1.0 if words & {"yr", "yrs", "year", "years"} else None
