@@ -3,6 +3,7 @@ defaults:
   - data: default
   - backbone: null # the model names its own
   - model: pollen_yolo
+  - classifier: null # a second stage
   - aug: basic
   - schedule: modern
   - trainer: auto

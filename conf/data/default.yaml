@@ -1,10 +1,17 @@
-root: null # a folder in YOLO, COCO, Pascal VOC or LabelMe form; null: generated slides
+root: null # a folder in YOLO, COCO, Pascal VOC or LabelMe form, or of crops per taxon; null: generated slides
 group: null # what stays together in our splits. null: the source image; `folder`; or a regular expression on the path
 split_seed: 0
 fold: null # 0 .. folds-1: validate on this fold of a grouped cross-validation
 folds: 5
 um_per_px: null # stored with the model, so that scans of another resolution can be rescaled
+one_taxon: false # learn to find grains, without naming them
 
+crops: null # whether root holds a folder of crops per taxon; null: only where that is clear
+backgrounds: null # debris-only images for a detector's fields composed from crops; null: the Nonpollen crops
+crop_scale: 1.0 # background pixels per crop pixel
+composed_fields: 400
+
+planes: sharpest # what a detector sees of a focal stack: sharpest or fused
 grain_px: 32 # images are shrunk until the median grain is this wide
 scale: null # model pixels per image pixel; null: from grain_px
 tile: null # largest tile in prediction; null: from the window and the grains
@@ -15,4 +22,4 @@ slides: # the generated slides
   size: 640
   um_per_px: 0.5
   seed: 0
-demo_minutes: 12 # the budget on generated slides when the schedule sets none
+demo_minutes: 12 # the budget on generated slides when the schedule sets none; null: the schedule's default_steps

@@ -21,7 +21,7 @@ from pollen_lab.core.files import shipped_folder
 from pollen_lab.training.run_folder import RunFolder, flattened
 from pollen_lab.training.settings import RunSettings
 
-TEXT_KEYS = ("data.root", "data.group", "run_dir", "sweep_dir", "init_from", "resume")
+TEXT_KEYS = ("data.root", "data.backgrounds", "data.group", "run_dir", "sweep_dir", "init_from", "resume")
 
 
 def run_with_hydra(task: Callable[[DictConfig], Any], arguments: Sequence[str]) -> None:
@@ -46,10 +46,15 @@ def run_settings(config: DictConfig) -> RunSettings:
     if values["resume"]:
         values = RunFolder(Path(values["resume"]).expanduser()).stored_config() | {"run_dir": values["resume"]}
     values["run_dir"] = values["run_dir"] or _new_run_dir(values["model"].get("name", "model"))
-    for section, key in ((values, "run_dir"), (values, "init_from"), (values["data"], "root")):
+    for section, key in (
+        (values, "run_dir"),
+        (values, "init_from"),
+        (values["data"], "root"),
+        (values["data"], "backgrounds"),
+    ):
         section[key] = section[key] and Path(section[key]).expanduser().resolve()
     try:
-        return RunSettings(**{name: values[name] for name in RunSettings.model_fields})
+        return RunSettings(**{name: values[name] for name in RunSettings.model_fields if name in values})
     except ValidationError as error:
         raise UserError(explained(error)) from error
 

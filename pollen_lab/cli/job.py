@@ -1,22 +1,30 @@
 """One training job from start to end: data, training, scores, the report and W&B."""
 
 import logging
+import time
 from pathlib import Path
 
+from pytorch_lightning.loggers import WandbLogger
+
 from pollen_lab.core.files import read_json
+from pollen_lab.counting.reference import write_reference
 from pollen_lab.datasets.fingerprint import fingerprint
 from pollen_lab.evaluation.metrics import HEADLINE
-from pollen_lab.evaluation.results import METRICS_FILE
+from pollen_lab.evaluation.outcomes import read_outcomes
+from pollen_lab.evaluation.results import METRICS_FILE, outcomes_file
+from pollen_lab.inference.saved import load_model
+from pollen_lab.inference.stages import joint_card
 from pollen_lab.reports.explaining import explain_for_report
 from pollen_lab.reports.run_report import FIGURES, PER_TAXON_FILE, write_run_report
 from pollen_lab.reports.wandb_results import log_results
 from pollen_lab.training.callbacks import ValidationHook
-from pollen_lab.training.data import training_data
+from pollen_lab.training.data import task_data
 from pollen_lab.training.demo_budget import demo_notes, with_demo_budget
-from pollen_lab.training.run import augmentation_plan, train_and_score, untrained_model
+from pollen_lab.training.run import augmentation_plan, train_and_score, untrained_task
 from pollen_lab.training.run_folder import RunFolder
 from pollen_lab.training.settings import RunSettings
 from pollen_lab.training.tracking import tracked
+from pollen_lab.training.two_stage import join_and_score, stage_settings
 
 log = logging.getLogger(__name__)
 
@@ -26,23 +34,44 @@ def run_job(settings: RunSettings, started: float, on_validation: ValidationHook
     settings = with_demo_budget(settings)
     folder = RunFolder(settings.run_dir)
     folder.refuse_other_settings(settings)
-    dataset = training_data(settings.data)
-    plan, model = augmentation_plan(settings, dataset), untrained_model(settings, dataset)
+    dataset = task_data(settings)
+    plan = augmentation_plan(settings, dataset)
+    # Built before the folder is touched, so that a mistake in the model's settings leaves nothing behind.
+    task = None if settings.has_two_stages else untrained_task(settings, dataset)
     with folder.claimed(settings, fingerprint(dataset)):
         if folder.stage == "finished":
             log.info("This run is already finished: %s", folder.path)
             return folder.path
-        with tracked(settings.logger, folder.path, settings.model_dump(mode="json"), "train") as logger:
-            best = train_and_score(model, dataset, plan, settings, started, logger, on_validation)
-            notes = demo_notes(settings, best.card.framing)
+        if not task:
+            for number, stage in enumerate(stage_settings(settings)):
+                run_job(stage, time.time() if number else started)
+        with tracked(settings.logger, folder.path, settings.model_dump(mode="json"), settings.task.name) as logger:
+            if task:
+                train_and_score(task, dataset, plan, settings, started, logger, on_validation)
+            else:
+                join_and_score(settings, dataset)
+            notes = _describe_detector(settings, folder) if settings.task.name == "detector" else []
             folder.update(notes=notes)
-            if settings.task.explained_grains:
-                explain_for_report(best, folder.path, settings.task.explained_grains)
             page = write_run_report(folder.path)
             if logger:
-                metrics = read_json(folder.path / METRICS_FILE)
-                summary = {f"best/{metrics['split']}/{name}": metrics[name] for name in HEADLINE}
-                log_results(logger, summary, [folder.path / PER_TAXON_FILE], (folder.path / FIGURES).iterdir())
+                _log_results(logger, folder)
         folder.update(stage="finished")
     log.info("\n".join([*notes, f"Report: {page}"]))
     return folder.path
+
+
+def _describe_detector(settings: RunSettings, folder: RunFolder) -> list[str]:
+    """Writes what counting needs to know of the validation data, and the Grad-CAM pictures. Returns notes."""
+    card = joint_card(folder.model)
+    write_reference(folder.model, card, read_outcomes(outcomes_file(folder.path, "val")))
+    if settings.has_two_stages:
+        return ["Each stage has its own report, in detector/ and classifier/."]
+    if settings.task.explained_grains:
+        explain_for_report(load_model(folder.model), folder.path, settings.task.explained_grains)
+    return demo_notes(settings, card.framing)
+
+
+def _log_results(logger: WandbLogger, folder: RunFolder) -> None:
+    metrics = read_json(folder.path / METRICS_FILE)
+    summary = {f"best/{metrics['split']}/{name}": metrics[name] for name in HEADLINE}
+    log_results(logger, summary, [folder.path / PER_TAXON_FILE], (folder.path / FIGURES).glob("[!.]*"))

@@ -3,6 +3,7 @@
 import unicodedata
 
 NONPOLLEN = "Nonpollen"  # the class of debris and empty slide, which is never counted
+OTHER = "Other"  # pollen of taxa that are not told apart
 
 
 def tidy_name(name: str) -> str:

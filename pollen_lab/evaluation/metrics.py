@@ -41,6 +41,7 @@ def score(outcomes: Sequence[Outcome], taxa: Sequence[str], threshold: float | N
     }
     return {
         **{name: float(column[present].mean()) if present.any() else None for name, column in columns.items()},
+        "accuracy": float(hits.sum() / grains.sum()) if present.any() else None,  # found, and named right
         "threshold": float(thresholds[chosen]),
         "images": len(outcomes),
         "grains": int(grains.sum()),

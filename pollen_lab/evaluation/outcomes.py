@@ -10,8 +10,10 @@ import numpy as np
 from pollen_lab.core.detections import Detections, box_iou
 from pollen_lab.core.files import read_json, write_text
 from pollen_lab.datasets.fields import Field
-from pollen_lab.imaging.reading import read_image
+from pollen_lab.imaging.reading import read_planes
 from pollen_lab.inference.predictor import Predictor
+from pollen_lab.inference.sightings import Sightings
+from pollen_lab.inference.stages import Renamer
 
 
 @dataclass(frozen=True)
@@ -21,17 +23,22 @@ class Outcome:
     found: Detections  # each grain once, as its likeliest taxon
     runners_up: Detections
 
+    @classmethod
+    def of(cls, field: Field, seen: Sightings) -> "Outcome":
+        return cls(field.path, field.grains, seen.best(), seen.runners_up())
+
     @property
     def ranked(self) -> Detections:
         return Detections.merge([self.found, self.runners_up])
 
 
-def predict_fields(predictor: Predictor, fields: Sequence[Field]) -> list[Outcome]:
-    sightings = (predictor(read_image(field.path)) for field in fields)
-    return [
-        Outcome(field.path, field.grains, seen.best(), seen.runners_up())
-        for field, seen in zip(fields, sightings, strict=True)
-    ]
+def predict_fields(predictor: Predictor, fields: Sequence[Field], second_stage: Renamer | None = None) -> list[Outcome]:
+    outcomes = []
+    for field in fields:
+        planes = read_planes(field.path)
+        seen = predictor(predictor.framing.picture(planes))
+        outcomes.append(Outcome.of(field, second_stage(planes, seen) if second_stage else seen))
+    return outcomes
 
 
 def match(found: Detections, truth: Detections, iou_threshold: float = 0.5, *, by_taxon: bool = True) -> np.ndarray:

@@ -2,20 +2,19 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from pollen_lab.core.errors import UserError, suggestion
 from pollen_lab.core.files import write_json
-from pollen_lab.core.taxa import taxon_key
-from pollen_lab.datasets.fields import Dataset, Field
+from pollen_lab.core.taxa import OTHER, taxon_key
+from pollen_lab.datasets.fields import Dataset
+from pollen_lab.datasets.relabelling import is_nonpollen, renamed
 from pollen_lab.evaluation.metrics import HEADLINE, score
 from pollen_lab.evaluation.outcomes import Outcome, predict_fields, write_outcomes
 from pollen_lab.inference.card import ModelCard
 from pollen_lab.inference.predictor import Predictor
+from pollen_lab.inference.stages import Renamer
 
 log = logging.getLogger(__name__)
 
@@ -27,17 +26,18 @@ def outcomes_file(folder: Path, split: str) -> Path:
 
 
 def write_results(
-    folder: Path, outcomes: Mapping[str, Sequence[Outcome]], taxa: Sequence[str], threshold: float, dataset: Dataset
+    folder: Path, outcomes: Mapping[str, Sequence[Outcome]], threshold: float, dataset: Dataset
 ) -> dict[str, Any]:
     """Writes each split's detections, and metrics.json with the last split's scores on top."""
     scored = {}
     for split, fields in outcomes.items():
         write_outcomes(outcomes_file(folder, split), fields)
-        scored[split] = {"split": split} | score(fields, taxa, threshold)
-        log.info("%s%s: %s", split, " (synthetic)" if dataset.synthetic else "", headline(scored[split]))
+        scored[split] = {"split": split} | score(fields, dataset.taxa, threshold)
+        log.info("%s: %s", split_name(split, vars(dataset)), headline(scored[split]))
     *others, last = scored.values()
     metrics = last | {
         "synthetic": dataset.synthetic,
+        "composited": dataset.composited,
         "problems": [vars(problem) for problem in dataset.problems],
         "other_splits": {other["split"]: other for other in others},
     }
@@ -45,33 +45,51 @@ def write_results(
     return metrics
 
 
+def split_name(split: str, origin: Mapping[str, Any]) -> str:
+    """As every figure and table names it."""
+    return ", ".join([f"{split} split", *(kind for kind in ("synthetic", "composited") if origin[kind])])
+
+
 def headline(scores: Mapping[str, Any]) -> str:
     return "  ".join(f"{name} {'n/a' if scores[name] is None else format(scores[name], '.3f')}" for name in HEADLINE)
 
 
-def evaluate(card: ModelCard, predictor: Predictor, dataset: Dataset, split: str | None, out: Path) -> dict[str, Any]:
+def evaluate(
+    card: ModelCard,
+    predictor: Predictor,
+    dataset: Dataset,
+    split: str | None,
+    out: Path,
+    second_stage: Renamer | None = None,
+) -> dict[str, Any]:
     """Scores one split at the model's own threshold. By default: test, else val, else all that there is."""
+    dataset = _in_model_taxa(dataset, card.taxa)
     choices = {"all": dataset.fields} | dataset.splits
     split = split or next(name for name in ("test", "val", "all") if name in choices)
     split = "val" if split in ("valid", "validation") else split
     if split not in choices:
         raise UserError(f"{dataset.root} has no split '{split}'. {suggestion(split, choices)}")
-    taxa, fields = _in_model_taxa(card.taxa, dataset.taxa, choices[split])
-    return write_results(out, {split: predict_fields(predictor, fields)}, taxa, card.threshold, dataset)
+    return write_results(out, {split: predict_fields(predictor, choices[split], second_stage)}, card.threshold, dataset)
 
 
-def _in_model_taxa(known: list[str], labelled: list[str], fields: list[Field]) -> tuple[list[str], list[Field]]:
-    """Matches taxa by name. Those that the model never learned come last, and count as missed."""
-    keys = [taxon_key(taxon) for taxon in known]
-    unknown = [taxon for taxon in labelled if taxon_key(taxon) not in keys]
-    if unknown and unknown == labelled:
+def _in_model_taxa(dataset: Dataset, known: list[str]) -> Dataset:
+    """Matches taxa by name. One that the model never learned is Other if it has that class, and else is missed."""
+    keys = {taxon_key(taxon) for taxon in known}
+    unknown = [taxon for taxon in dataset.taxa if taxon_key(taxon) not in keys and not is_nonpollen(taxon)]
+    has_other = taxon_key(OTHER) in keys
+    if unknown and unknown == dataset.taxa and not has_other:
         raise UserError(
-            f"The data's taxa ({', '.join(labelled)}) include none of the model's ({', '.join(known)}). "
+            f"The data's taxa ({', '.join(unknown)}) include none of the model's ({', '.join(known)}). "
             "Rename the classes in the labels, or fine-tune with init_from."
         )
     if unknown:
-        log.warning("The model does not know %s; their grains count as missed.", ", ".join(unknown))
-    keys += map(taxon_key, unknown)
-    indices = np.array([keys.index(taxon_key(taxon)) for taxon in labelled], np.int64)
-    relabelled = [replace(f, grains=replace(f.grains, labels=indices[f.grains.labels])) for f in fields]
-    return known + unknown, relabelled
+        log.warning(
+            "The model does not know %s; they count as %s.", ", ".join(unknown), OTHER if has_other else "missed"
+        )
+
+    def name(taxon: str) -> str | None:
+        if taxon in unknown:
+            return OTHER if has_other else taxon
+        return taxon if taxon_key(taxon) in keys else None
+
+    return renamed(dataset, name, known)

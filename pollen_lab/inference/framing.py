@@ -1,12 +1,17 @@
 """How a model sees an image: at what scale, and in what pieces. All of it follows from the size of the grains."""
 
+from typing import Literal
+
 import numpy as np
 from pydantic import BaseModel, Field
 
 from pollen_lab.core.detections import Detections
+from pollen_lab.imaging.focus import fused, sharpest_plane
 from pollen_lab.imaging.tiles import round_up
 
 SMALLEST_GRAIN_PX = 12  # below this a grain falls between the cells of a stride-8 feature map
+
+Planes = Literal["sharpest", "fused"]
 
 
 class Framing(BaseModel, frozen=True):
@@ -14,6 +19,11 @@ class Framing(BaseModel, frozen=True):
     window: int = Field(gt=0, le=8192)  # side of a training window
     tile: int = Field(gt=0, le=8192)  # largest side of a tile in prediction
     overlap: int = Field(ge=0, le=4096)  # of neighbouring tiles
+    planes: Planes = "sharpest"
+
+    def picture(self, planes: np.ndarray) -> np.ndarray:
+        """The one picture that the model sees of a focal stack."""
+        return fused(planes) if self.planes == "fused" else sharpest_plane(planes)
 
 
 def suitable_scale(grains: Detections, grain_px: float) -> float:
@@ -22,10 +32,12 @@ def suitable_scale(grains: Detections, grain_px: float) -> float:
     return round(float(min(4.0, max(min(1.0, grain_px / median), SMALLEST_GRAIN_PX / small))), 3)
 
 
-def frame_grains(grains: Detections, scale: float, window: int | None, tile: int | None, multiple: int) -> Framing:
+def frame_grains(
+    grains: Detections, scale: float, window: int | None, tile: int | None, multiple: int, planes: Planes
+) -> Framing:
     """A window holds the largest grains with some surroundings, and tiles overlap by the largest grain."""
     median, large, largest = np.percentile(grains.sizes.max(1) * scale, [50, 99, 99.8])
     window = round_up(window or max(3 * median, 1.25 * large), multiple)
     overlap = round_up(1.1 * largest, 8)
     tile = round_up(max(tile or max(3 * window, 4 * overlap), window, 2 * overlap), multiple)
-    return Framing(scale=scale, window=window, tile=tile, overlap=overlap)
+    return Framing(scale=scale, window=window, tile=tile, overlap=overlap, planes=planes)

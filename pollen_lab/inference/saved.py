@@ -5,6 +5,7 @@ from pathlib import Path
 
 import safetensors.torch
 from safetensors import SafetensorError
+from torch import nn
 
 from pollen_lab.core.errors import UserError
 from pollen_lab.core.files import atomic
@@ -27,18 +28,26 @@ class Model:
 
 
 def save_model(folder: Path, model: Model) -> None:
-    weights = {name: tensor.cpu().contiguous().clone() for name, tensor in model.detector.state_dict().items()}
-    with atomic(folder / WEIGHTS_FILE) as partial:
-        partial.write_bytes(safetensors.torch.save(weights))
+    save_weights(folder / WEIGHTS_FILE, model.detector)
     write_card(folder, model.card)
 
 
 def load_model(path: Path) -> Model:
     """Opens a run folder or a model folder."""
-    card, weights = read_card(path), model_folder(path) / WEIGHTS_FILE
+    card = read_card(path)
     detector = build_detector(card.model, len(card.taxa), pretrained=False)
-    try:
-        detector.load_state_dict(safetensors.torch.load_file(weights))
-    except (SafetensorError, RuntimeError) as error:
-        raise UserError(f"{weights} is damaged, or belongs to another model: {str(error)[:300]}") from error
+    load_weights(model_folder(path) / WEIGHTS_FILE, detector)
     return Model(card, detector.eval())
+
+
+def save_weights(file: Path, network: nn.Module) -> None:
+    weights = {name: tensor.cpu().contiguous().clone() for name, tensor in network.state_dict().items()}
+    with atomic(file) as partial:
+        partial.write_bytes(safetensors.torch.save(weights))
+
+
+def load_weights(file: Path, network: nn.Module) -> None:
+    try:
+        network.load_state_dict(safetensors.torch.load_file(file))
+    except (SafetensorError, RuntimeError) as error:
+        raise UserError(f"{file} is damaged, or belongs to another model: {str(error)[:300]}") from error

@@ -1,13 +1,16 @@
 """Runs a detector in PyTorch, on the best device at hand."""
 
 import copy
+from typing import TypeVar
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from pollen_lab.models.blocks import fuse
 from pollen_lab.models.detector import Detector
+
+Module = TypeVar("Module", bound=nn.Module)
 
 
 def best_device() -> torch.device:
@@ -21,17 +24,22 @@ def as_input(pixels: Tensor) -> Tensor:
     return pixels.permute(0, 3, 1, 2).float().div_(255)
 
 
+def for_inference(network: Module, device: torch.device) -> Module:
+    """A frozen copy on the device, with its batch norms folded in."""
+    prepared = copy.deepcopy(network).eval().requires_grad_(False)
+    fuse(prepared)
+    return prepared.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
 class TorchNetwork:
-    """Holds its own copy of the detector, prepared for inference. Half precision on CUDA, full elsewhere."""
+    """Half precision on CUDA, full elsewhere."""
 
     name = "pytorch"
 
     def __init__(self, detector: Detector, device: torch.device | None = None) -> None:
         self.device = device or best_device()
         self.size_multiple = detector.size_multiple
-        self.detector = copy.deepcopy(detector).eval().requires_grad_(False)
-        fuse(self.detector)
-        self.detector.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.detector = for_inference(detector, self.device)
 
     @torch.no_grad()
     def __call__(self, tiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

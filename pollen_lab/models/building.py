@@ -26,7 +26,7 @@ def build_detector(config: Mapping[str, Any], num_classes: int, *, pretrained: b
     arguments = {key: value for key, value in config.items() if key not in ("name", "pretrained")}
     if not issubclass(_class_of(arguments, "model"), Detector):
         raise UserError(f"model.{TARGET} is {config[TARGET]}, a backbone. Name a detector there.")
-    if pretrained and not _takes_pretrained(arguments, "model"):
+    if pretrained and not takes_pretrained(arguments):
         raise UserError(
             f"No part of the model {config.get('name', config[TARGET])} has pretrained weights. "
             "Set model.pretrained=false, or choose a backbone that has them, as in backbone=resnet18."
@@ -44,9 +44,9 @@ def _is_part(value: Any) -> bool:
     return isinstance(value, Mapping) and TARGET in value
 
 
-def _takes_pretrained(config: Mapping[str, Any], where: str) -> bool:
+def takes_pretrained(config: Mapping[str, Any], where: str = "model") -> bool:
     return "pretrained" in inspect.signature(_class_of(config, where)).parameters or any(
-        _takes_pretrained(value, f"{where}.{key}") for key, value in config.items() if _is_part(value)
+        takes_pretrained(value, f"{where}.{key}") for key, value in config.items() if _is_part(value)
     )
 
 

@@ -11,7 +11,7 @@ from pollen_lab.core.tables import write_table
 from pollen_lab.evaluation.explanation import ModelExplainer, grains_to_explain
 from pollen_lab.evaluation.outcomes import read_outcomes
 from pollen_lab.evaluation.results import METRICS_FILE, outcomes_file
-from pollen_lab.imaging.reading import read_image
+from pollen_lab.imaging.reading import read_planes
 from pollen_lab.inference.saved import Model
 from pollen_lab.reports.figures import save_figure
 from pollen_lab.reports.heat_figures import field_map, grain_panels
@@ -27,7 +27,7 @@ def explain_images(
     card, predictor = explainer.model.card, explainer.model.predictor()
     rows = []
     for name, path in images.items():
-        image = read_image(path)
+        image = card.framing.picture(read_planes(path))
         explanation = explainer(image, grains_to_explain(predictor(image).best(), card.threshold), rival)
         stem = name.replace("=", "_")
         title = f"{explainer.method} for {rival or 'the predicted taxa'}: {name}"
@@ -47,7 +47,7 @@ def explain_for_report(model: Model, folder: Path, most: int) -> None:
     metrics = read_json(folder / METRICS_FILE)
     outcome = min(read_outcomes(outcomes_file(folder, metrics["split"])), key=lambda o: abs(len(o.truth) - most))
     grains = grains_to_explain(outcome.found, model.card.threshold)[: 2 * most]
-    explanation = ModelExplainer(model)(read_image(outcome.image), grains)
+    explanation = ModelExplainer(model)(model.card.framing.picture(read_planes(outcome.image)), grains)
     title = f"Grad-CAM, {metrics['split']} split: {outcome.image.name}"
     heat_share, area_share = explanation.shares_inside(outcome.truth.boxes)
     if heat_share is not None:

@@ -8,7 +8,7 @@ import pandas as pd
 from pollen_lab.core.files import read_json, read_text
 from pollen_lab.core.tables import write_table
 from pollen_lab.evaluation.outcomes import read_outcomes
-from pollen_lab.evaluation.results import METRICS_FILE, outcomes_file
+from pollen_lab.evaluation.results import METRICS_FILE, outcomes_file, split_name
 from pollen_lab.reports import score_figures, training_figures
 from pollen_lab.reports.figures import save_figure
 from pollen_lab.reports.page import write_page
@@ -21,12 +21,12 @@ PER_TAXON_FILE = "per_taxon.csv"
 def write_run_report(folder: Path) -> Path:
     """Draws the figures, and writes the per-taxon table and the page."""
     metrics, run = read_json(folder / METRICS_FILE), RunFolder(folder)
-    split_name = f"{metrics['split']} split{', synthetic' if metrics['synthetic'] else ''}"
+    split = split_name(metrics["split"], metrics)
     outcomes = read_outcomes(outcomes_file(folder, metrics["split"]))
     figures = {
-        "confusion.png": score_figures.confusion_matrix(metrics, split_name),
-        "pr_curves.png": score_figures.precision_recall_curves(metrics, split_name),
-        "examples.jpg": score_figures.example_detections(outcomes, metrics, split_name),
+        "confusion.png": score_figures.confusion_matrix(metrics, split),
+        "pr_curves.png": score_figures.precision_recall_curves(metrics, split),
+        "examples.jpg": score_figures.example_detections(outcomes, metrics, split),
     }
     training: dict[str, Any] = {}
     if run.history.is_file():
@@ -44,9 +44,10 @@ def write_run_report(folder: Path) -> Path:
         "run.html",
         title=folder.resolve().name,
         metrics=metrics,
-        split_name=split_name,
+        split_name=split,
         titles=training_figures.METRIC_TITLES,
         figures={path.stem: path for path in (folder / FIGURES).iterdir()},
         training=training,
+        notes=read_json(run.record).get("notes", []) if run.stage else [],
     )
     return page

@@ -17,7 +17,6 @@ from pollen_lab.core.files import write_text
 from pollen_lab.evaluation.metrics import HEADLINE, score
 from pollen_lab.evaluation.outcomes import Outcome
 from pollen_lab.evaluation.results import headline
-from pollen_lab.inference.saved import Model, save_model
 from pollen_lab.training.budget import learning_rate
 from pollen_lab.training.learner import Learner
 from pollen_lab.training.run_folder import RunFolder
@@ -66,7 +65,7 @@ class History(StepCallback):
         self.terms.clear()
         row = {
             "step": learner.step,
-            "epoch": learner.step * learner.schedule.batch_size / learner.windows.epoch_size,
+            "epoch": learner.step * learner.schedule.batch_size / learner.samples.epoch_size,
             "progress": learner.progress,
             "minutes": learner.budget.elapsed / 60,
             "lr": learning_rate(learner.schedule, learner.progress),
@@ -89,20 +88,19 @@ class History(StepCallback):
             return True
         validated = self.validated
         steps = learner.step - (validated[-1]["step"] if validated else 0)
-        pixels = steps * learner.schedule.batch_size * learner.windows.side**2
+        pixels = steps * learner.schedule.batch_size * learner.samples.side**2
         return pixels >= WORK_PER_VALIDATION * self.validation.pixels and _passed_a_mark(
             validated, learner.progress, learner.schedule.validations
         )
 
     def _validate(self, trainer: pl.Trainer, learner: Learner) -> dict[str, float]:
-        card, start = self.validation.card, time.time()
+        task, start = self.validation.task, time.time()
         outcomes = self.validation.outcomes(learner.trained, trainer)
-        scores = score(outcomes, card.taxa)
+        scores = score(outcomes, task.taxa, task.threshold)
         if trainer.is_global_zero:
             log.info("step %d, validation: %s", learner.step, headline(scores))
             if all(scores[BEST_BY] >= row[f"val/{BEST_BY}"] for row in self.validated):
-                best = Model(card.model_copy(update={"threshold": scores["threshold"]}), learner.trained)
-                save_model(self.folder.model, best)
+                task.save(self.folder.model, learner.trained, scores["threshold"])
                 self.best_outcomes = outcomes
         losses = self.validation.losses(learner.trained, learner.device)
         learner.budget.validation_seconds = time.time() - start

@@ -14,11 +14,10 @@ log = logging.getLogger(__name__)
 
 
 def with_demo_budget(settings: RunSettings) -> RunSettings:
-    if settings.data.root or settings.schedule.has_budget:
+    if settings.data.root or settings.schedule.has_budget or not settings.data.demo_minutes:
         return settings
     log.info("The demo's size and budget are cut to fit %g minutes.", settings.data.demo_minutes)
-    schedule = settings.schedule.model_copy(update={"max_minutes": settings.data.demo_minutes})
-    return settings.model_copy(update={"schedule": schedule})
+    return settings.changed({"schedule.max_minutes": settings.data.demo_minutes})
 
 
 def demo_notes(settings: RunSettings, framing: Framing) -> list[str]:

@@ -1,4 +1,4 @@
-"""Assembles windows, the Lightning module and the trainer for a detector, and trains it."""
+"""Assembles the samples, the Lightning module and the trainer for a task, and trains."""
 
 import logging
 import warnings
@@ -17,16 +17,15 @@ from pollen_lab.core.errors import UserError
 from pollen_lab.core.files import atomic
 from pollen_lab.datasets.fields import Dataset
 from pollen_lab.evaluation.outcomes import Outcome
-from pollen_lab.inference.saved import Model
 from pollen_lab.training import hardware
 from pollen_lab.training.budget import Budget
 from pollen_lab.training.callbacks import Checkpoints, History, ProgressBar, ValidationHook
 from pollen_lab.training.learner import Learner, batch_losses
 from pollen_lab.training.run_folder import RunFolder
-from pollen_lab.training.scaled_fields import ScaledFields
+from pollen_lab.training.samples import Samples, collate
 from pollen_lab.training.settings import Hardware, RunSettings
-from pollen_lab.training.validation import Validation, image_area
-from pollen_lab.training.windows import Windows, collate
+from pollen_lab.training.tasks.task import Task
+from pollen_lab.training.validation import Validation
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +41,7 @@ class WholeCheckpoints(TorchCheckpointIO):
 
 
 def fit(
-    model: Model,
+    task: Task,
     dataset: Dataset,
     plan: AugmentationPlan,
     settings: RunSettings,
@@ -54,31 +53,29 @@ def fit(
 
     Returns that model's validation outcomes, if this process has them.
     """
-    folder, schedule, framing = RunFolder(settings.run_dir), settings.schedule, model.card.framing
+    folder = RunFolder(settings.run_dir)
+    schedule = settings.schedule.model_copy(update={"lr": settings.schedule.lr * task.lr_factor})
     device = hardware.choose_device(settings.trainer)
     precision = hardware.choose_precision(settings.trainer, device)
     pixels = folder.path / f".pixels-{rank_zero_only.rank}"
-    share = settings.data.background_share
-    with closing(ScaledFields(dataset.splits["val"], framing.scale, pixels)) as fields:
-        clean = Windows(fields, framing.window, None, share, seed=0)
-        micro_batch = _micro_batch(model, clean, settings, device, precision)
-        validation = Validation.of(model.card, dataset.splits["val"], clean, micro_batch)
-    with closing(ScaledFields(dataset.splits["train"], framing.scale, pixels)) as fields:
-        windows = Windows(fields, framing.window, plan, share, settings.seed)
-        budget = Budget.of(schedule, windows.epoch_size, started)
-        budget.validation_seconds = validation.expected_seconds(model.detector, device)
-        budget.closing_validations = _closing_validations(dataset)
+    with closing(task.samples(dataset.splits["val"], None, 0, pixels)) as clean:
+        micro_batch = _micro_batch(task, clean, settings, device, precision)
+        validation = Validation.of(task, dataset.splits["val"], clean, micro_batch)
+    with closing(task.samples(dataset.splits["train"], plan, settings.seed, pixels)) as samples:
+        budget = Budget.of(schedule, samples.epoch_size, started)
+        budget.validation_seconds = validation.expected_seconds(device)
+        budget.closing_validations = _closing_validations(task, dataset)
         if budget.seconds and budget.elapsed + budget.closing_seconds > 0.75 * budget.seconds:
             log.warning("Start-up and scoring need most of schedule.max_minutes, so the run may take longer.")
         passes = schedule.batch_size // (micro_batch * settings.trainer.processes)
         log.info(
-            "Training on %s in %s: %d px windows at scale %g, %d an epoch, in batches of %d%s.",
-            *(device, precision, framing.window, framing.scale, windows.epoch_size, schedule.batch_size),
+            "Training on %s in %s: %s, %d an epoch, in batches of %d%s.",
+            *(device, precision, task.description, samples.epoch_size, schedule.batch_size),
             f" ({passes} passes of {micro_batch})" if passes > 1 else "",
         )
         if rank_zero_only.rank == 0:
             folder.update(
-                device=str(device), precision=precision, micro_batch=micro_batch, epoch_size=windows.epoch_size
+                device=str(device), precision=precision, micro_batch=micro_batch, epoch_size=samples.epoch_size
             )
         workers = hardware.choose_workers(schedule.workers, device, settings.trainer.devices)
         history = History(folder, validation, on_validation)
@@ -89,12 +86,12 @@ def fit(
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")  # advice for other set-ups
             trainer = _trainer(settings.trainer, device, precision, passes, callbacks, logger)
-            learner = Learner(model.detector, windows, schedule, budget, micro_batch, workers)
+            learner = Learner(task.network, samples, schedule, budget, micro_batch, workers)
             trainer.fit(learner, ckpt_path=checkpoint, weights_only=True)
     return history.best_outcomes
 
 
-def _micro_batch(model: Model, windows: Windows, settings: RunSettings, device: torch.device, precision: str) -> int:
+def _micro_batch(task: Task, samples: Samples, settings: RunSettings, device: torch.device, precision: str) -> int:
     wanted, processes = settings.trainer.micro_batch, settings.trainer.processes
     share, rest = divmod(settings.schedule.batch_size, processes)
     if rest:
@@ -103,16 +100,16 @@ def _micro_batch(model: Model, windows: Windows, settings: RunSettings, device: 
         raise UserError(f"trainer.micro_batch must divide the {share} windows that a process takes per step.")
     if wanted:
         return min(wanted, share)
-    pair = move_data_to_device(collate([windows[0], windows[1]]), device)
+    pair = move_data_to_device(collate([samples[0], samples[1]]), device)
     memory = hardware.memory_for_a_pass(settings.trainer, device)
     return hardware.choose_micro_batch(
-        model.detector.to(device), lambda trial: batch_losses(trial, pair), share, memory, precision
+        task.network.to(device), lambda trial: batch_losses(trial, pair), share, memory, precision
     )
 
 
-def _closing_validations(dataset: Dataset) -> float:
+def _closing_validations(task: Task, dataset: Dataset) -> float:
     val, test = dataset.splits["val"], dataset.splits.get("test", [])
-    return 1 + image_area(test) / image_area(val) + EXPLAINED_FIELD_COST / len(val)
+    return 1 + task.pixels(test) / task.pixels(val) + EXPLAINED_FIELD_COST / len(val)
 
 
 def _trainer(

@@ -13,10 +13,9 @@ from torch.utils.data import DataLoader
 
 from pollen_lab.core.errors import UserError
 from pollen_lab.inference.torch_network import as_input
-from pollen_lab.models.detector import Detector
 from pollen_lab.training.budget import Budget, learning_rate
+from pollen_lab.training.samples import Batch, Samples, collate
 from pollen_lab.training.settings import Schedule
-from pollen_lab.training.windows import Batch, Windows, collate
 
 EMA_SPAN = 0.05  # the average reaches back over about this share of the steps so far
 NORM_SPAN = 0.05  # and batch statistics over at most this share
@@ -38,34 +37,34 @@ class MicroBatches:
             yield list(range(start, start + self.micro_batch))
 
 
-def batch_losses(detector: Detector, batch: Batch) -> dict[str, Tensor]:
-    return detector.loss(as_input(batch.pixels), batch.targets)
+def batch_losses(network: Any, batch: Batch) -> dict[str, Tensor]:
+    return network.loss(as_input(batch.pixels), batch.targets)
 
 
 class Learner(pl.LightningModule):
     def __init__(
-        self, detector: Detector, windows: Windows, schedule: Schedule, budget: Budget, micro_batch: int, workers: int
+        self, network: nn.Module, samples: Samples, schedule: Schedule, budget: Budget, micro_batch: int, workers: int
     ) -> None:
         super().__init__()
-        self.detector = detector.train().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.average = copy.deepcopy(detector).eval().requires_grad_(False) if schedule.ema else None
-        self.windows, self.schedule, self.budget = windows, schedule, budget
+        self.network = network.train().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.average = copy.deepcopy(network).eval().requires_grad_(False) if schedule.ema else None
+        self.samples, self.schedule, self.budget = samples, schedule, budget
         self.micro_batch, self.workers = micro_batch, workers
-        self.norms = [(m, m.momentum) for m in detector.modules() if isinstance(m, nn.BatchNorm2d) and m.momentum]
+        self.norms = [(m, m.momentum) for m in network.modules() if isinstance(m, nn.BatchNorm2d) and m.momentum]
         self.step = 0
         self.progress = 0.0
 
     @property
-    def trained(self) -> Detector:
+    def trained(self) -> nn.Module:
         """The weights to validate and to keep."""
-        return self.detector if self.average is None else self.average
+        return self.network if self.average is None else self.average
 
     def train_dataloader(self) -> DataLoader:
         numbers = MicroBatches(
             self.step, self.schedule.batch_size, self.micro_batch, self.global_rank, self.trainer.world_size
         )
         return DataLoader(
-            self.windows,
+            self.samples,
             batch_sampler=numbers,
             collate_fn=collate,
             num_workers=self.workers,
@@ -73,7 +72,7 @@ class Learner(pl.LightningModule):
         )
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        weights = [weight for weight in self.detector.parameters() if weight.requires_grad]
+        weights = [weight for weight in self.network.parameters() if weight.requires_grad]
         groups = [
             {"params": [weight for weight in weights if weight.ndim > 1], "weight_decay": self.schedule.weight_decay},
             {"params": [weight for weight in weights if weight.ndim <= 1], "weight_decay": 0.0},
@@ -85,7 +84,7 @@ class Learner(pl.LightningModule):
     def on_train_start(self) -> None:
         if self.step == 0:
             self.budget.setup_seconds = self.budget.elapsed
-        self.state_pair = [_floating_state(model) for model in (self.trained, self.detector)]
+        self.state_pair = [_floating_state(model) for model in (self.trained, self.network)]
 
     def on_train_batch_start(self, batch: Batch, index: int) -> None:
         # Running statistics start from arbitrary values. Forgetting them fast makes a short run's model usable.
@@ -94,8 +93,8 @@ class Learner(pl.LightningModule):
 
     def training_step(self, batch: Batch, index: int) -> dict[str, Any]:
         # Seeded by position, so that dropout and samplers within a model draw the same after a resume.
-        torch.manual_seed(hash((self.windows.seed, self.step, self.global_rank)) % 2**32)
-        losses = batch_losses(self.detector, batch)
+        torch.manual_seed(hash((self.samples.seed, self.step, self.global_rank)) % 2**32)
+        losses = batch_losses(self.network, batch)
         loss = torch.stack([term.float() for term in losses.values()]).sum()
         if not loss.isfinite():
             raise UserError(f"The loss became {loss.item()} at step {self.step}. Lower schedule.lr.")

@@ -1,5 +1,7 @@
 """The checked form of a run's config. What each setting means, and its default, stands in conf/."""
 
+import functools
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,7 +13,7 @@ class Section(BaseModel):
 
 
 class Task(Section):
-    name: Literal["detector"]
+    name: Literal["detector", "classifier"]
     explained_grains: NonNegativeInt
 
 
@@ -24,6 +26,12 @@ class Slides(Section):
 
 class Data(Section):
     root: Path | None
+    crops: bool | None
+    backgrounds: Path | None
+    crop_scale: PositiveFloat
+    composed_fields: PositiveInt
+    one_taxon: bool
+    planes: Literal["sharpest", "fused"]
     group: str | None
     split_seed: NonNegativeInt
     fold: NonNegativeInt | None
@@ -34,7 +42,16 @@ class Data(Section):
     tile: int | None = Field(gt=0, le=4096)
     background_share: NonNegativeFloat
     slides: Slides
-    demo_minutes: PositiveFloat
+    demo_minutes: PositiveFloat | None
+
+
+class Classifier(Section):
+    backbone: str
+    side: int = Field(ge=32, le=1024)
+    other: list[str]
+    nonpollen_share: NonNegativeFloat
+    lr_factor: PositiveFloat
+    budget_share: float = Field(gt=0, lt=1)
 
 
 class Schedule(Section):
@@ -85,6 +102,7 @@ class RunSettings(Section):
     task: Task
     data: Data
     model: dict[str, Any]
+    classifier: Classifier | None = None
     aug: dict[str, Any]
     schedule: Schedule
     trainer: Hardware
@@ -92,6 +110,18 @@ class RunSettings(Section):
     seed: NonNegativeInt
     run_dir: Path
     init_from: Path | None
+
+    @property
+    def has_two_stages(self) -> bool:
+        return self.task.name == "detector" and self.classifier is not None
+
+    def changed(self, changes: Mapping[str, Any]) -> "RunSettings":
+        """A copy with other values for some dotted names."""
+        values = self.model_dump()
+        for name, value in changes.items():
+            *sections, key = name.split(".")
+            functools.reduce(dict.__getitem__, sections, values)[key] = value
+        return RunSettings(**values)
 
     def identity(self) -> dict[str, Any]:
         """The settings that make a run what it is. Where and on what it runs is not among them."""

@@ -1,0 +1,72 @@
+"""Training a detector: on windows, scored on whole fields."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import torch
+
+from pollen_lab.augment.plan import AugmentationPlan
+from pollen_lab.core.detections import Detections
+from pollen_lab.datasets.fields import Dataset, Field
+from pollen_lab.evaluation.outcomes import Outcome, predict_fields
+from pollen_lab.inference.card import ModelCard
+from pollen_lab.inference.framing import frame_grains, suitable_scale
+from pollen_lab.inference.predictor import Predictor
+from pollen_lab.inference.saved import Model, load_model, save_model
+from pollen_lab.inference.torch_network import TorchNetwork
+from pollen_lab.models.building import build_detector, portable_config
+from pollen_lab.models.detector import Detector
+from pollen_lab.training.fine_tuning import adapted
+from pollen_lab.training.settings import RunSettings
+from pollen_lab.training.tasks.task import Task
+from pollen_lab.training.windows import Windows
+
+SAME_SCALE_RATIO = 1.5  # fine-tuning keeps the parent's scale if the data asks for one this close to it
+
+
+class Detection(Task):
+    def __init__(self, settings: RunSettings, dataset: Dataset) -> None:
+        data, self.taxa = settings.data, dataset.taxa
+        grains = Detections.merge([field.grains for field in dataset.splits["train"]])
+        scale = suitable_scale(grains, data.grain_px)
+        if settings.init_from:
+            parent = load_model(settings.init_from)
+            config = parent.card.model
+            build = partial(build_detector, config, pretrained=False)
+            self.network = adapted(parent.detector, parent.card.taxa, build, self.taxa)
+            parent_scale = parent.card.framing_for(dataset.um_per_px).scale
+            if 1 / SAME_SCALE_RATIO < parent_scale / scale < SAME_SCALE_RATIO:
+                scale = parent_scale
+        else:
+            config = portable_config(settings.model)
+            self.network = build_detector(config, len(self.taxa))
+        framing = frame_grains(
+            grains, data.scale or scale, settings.schedule.window, data.tile, self.network.size_multiple, data.planes
+        )
+        self.card = ModelCard(
+            model=config,
+            taxa=self.taxa,
+            framing=framing,
+            threshold=0.5,
+            um_per_px=dataset.um_per_px,
+            synthetic=dataset.synthetic,
+        )
+        self.background_share = data.background_share
+        self.description = f"{framing.window} px windows at scale {framing.scale:g}"
+
+    def samples(self, fields: Sequence[Field], plan: AugmentationPlan | None, seed: int, file: Path) -> Windows:
+        return Windows(fields, self.card.framing, plan, seed, self.background_share, file)
+
+    def outcomes(self, network: Detector, device: torch.device, fields: Sequence[Field]) -> list[Outcome]:
+        return predict_fields(Predictor(TorchNetwork(network, device), self.card.framing), fields)
+
+    def pixels(self, fields: Sequence[Field]) -> float:
+        return sum(field.width * field.height for field in fields) * self.card.framing.scale**2
+
+    def save(self, folder: Path, network: Detector, threshold: float) -> None:
+        save_model(folder, Model(self.card.model_copy(update={"threshold": threshold}), network))
+
+    def load(self, folder: Path) -> tuple[Detector, float]:
+        model = load_model(folder)
+        return model.detector, model.card.threshold
