@@ -129,3 +129,13 @@ def test_a_missing_extra_gives_the_install_line(monkeypatch):
     monkeypatch.setitem(sys.modules, "mmdet", None)
     with pytest.raises(UserError, match=r'pip install ".\[mmdet\]"'):
         importlib.reload(mmdetection)
+
+
+@pytest.mark.parametrize(("exponential", "bias"), [(False, -5.0), (True, 200.0)])
+def test_boxes_stay_finite_and_in_order(exponential, bias):
+    config = read_model(RTMDET)
+    config["bbox_head"]["exp_on_reg"] = exponential
+    model = MMDetector(2, config).eval().requires_grad_(False)
+    model.network.bbox_head.rtm_reg[0].bias.fill_(bias)
+    boxes = model.predict(torch.rand(1, 3, 32, 32)).boxes
+    assert boxes.isfinite().all() and (boxes[..., 2:] >= boxes[..., :2]).all()

@@ -23,6 +23,7 @@ from pollen_lab.models.mmdetection.stages import stages_for
 
 # The zoo freezes parts of its pretrained backbones, which would leave random weights frozen here.
 UNFROZEN = {"frozen_stages": -1, "norm_eval": False}
+FAR_PX = 1e6
 FIRST_REACH = 2.0  # strides from centre to side, of an untrained RTMDet's boxes
 
 
@@ -81,7 +82,10 @@ class MMDetector(Detector):
         }
 
     def predict(self, images: Tensor) -> Candidates:
-        return self.stages.predict(self(images), _meta(images))
+        boxes, scores = self.stages.predict(self(images), _meta(images))
+        # A head may give negative distances to a box's sides, or a size that overflows.
+        low, high = boxes.clamp(-FAR_PX, FAR_PX).split(2, -1)
+        return Candidates(torch.cat([low, high.maximum(low)], -1), scores)
 
     def feature_layers(self) -> list[nn.Module]:
         return list(self.taps)
