@@ -17,7 +17,21 @@ from pollen_lab.imaging.tiff import TiffImage
 WHOLE_PIXELS = 64_000_000  # in all planes; a larger TIFF is streamed
 OPENSLIDE_SUFFIXES = {".svs", ".ndpi", ".mrxs", ".scn", ".bif", ".svslide", ".czi", ".avs"}
 # Scans that we cannot read are still found, so that they are reported and never pass as an empty sample.
-_UNREAD_SUFFIXES = {".nd2", ".lif", ".vsi", ".zvi", ".oir", ".isyntax", ".dcm", ".heic", ".dng", ".cr2", ".nef"}
+_UNREAD_SUFFIXES = {
+    ".nd2",
+    ".lif",
+    ".vsi",
+    ".zvi",
+    ".oir",
+    ".isyntax",
+    ".dcm",
+    ".vms",
+    ".vmu",
+    ".heic",
+    ".dng",
+    ".cr2",
+    ".nef",
+}
 _TIFF_SUFFIXES = {".btf", ".tf2", ".tf8", ".qptiff"}
 _PROBES, _PROBE_PX = 4, 64  # a slide's bit depth is told from this many patches along each side
 
