@@ -30,6 +30,11 @@ class ConvBlock(nn.Module):
         return self.activation(self.norm(self.conv(x)))
 
 
+def every_combination(*values: Tensor) -> Tensor:
+    """`torch.cartesian_prod`, in operations that can be exported."""
+    return torch.stack(torch.meshgrid(*values, indexing="ij"), -1).reshape(-1, len(values))
+
+
 def join(maps: Sequence[Tensor]) -> Tensor:
     """`torch.cat` along the channels, with dense gradients: layers are slow on slices of a channels-last map."""
     return _Join.apply(*maps) if maps[0].requires_grad else torch.cat(list(maps), 1)

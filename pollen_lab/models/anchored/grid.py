@@ -7,6 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from pollen_lab.models.blocks import every_combination
 from pollen_lab.models.detector import Candidates
 
 STRIDES = (8, 16, 32)
@@ -29,7 +30,7 @@ class Grid:
         places, firsts, count = [], [], 0
         for level, stride in enumerate(STRIDES):
             anchors = torch.arange(ANCHORS_PER_CELL) + level * ANCHORS_PER_CELL
-            places.append(torch.cartesian_prod(torch.arange(height // stride), torch.arange(width // stride), anchors))
+            places.append(every_combination(torch.arange(height // stride), torch.arange(width // stride), anchors))
             firsts.append(count + torch.arange(ANCHORS_PER_CELL))
             count += places[-1].shape[0]
         self._first_slots = torch.cat(firsts).to(device)

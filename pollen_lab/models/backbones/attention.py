@@ -24,8 +24,15 @@ class DualPooling(nn.Module):
         self.alpha_logit = nn.Parameter(torch.zeros(()))
 
     def forward(self, x: Tensor) -> Tensor:
-        soft, peak = _SoftAndMaxPool.apply(x)
+        soft, peak = _plain_pools(x) if torch.jit.is_tracing() else _SoftAndMaxPool.apply(x)
         return peak + self.alpha_logit.sigmoid() * (soft - peak)
+
+
+def _plain_pools(x: Tensor) -> tuple[Tensor, Tensor]:
+    """For export, which can't see into an autograd function."""
+    peak = x.amax((2, 3), keepdim=True)
+    weights = (x - peak).exp()
+    return (weights * x).mean((2, 3)) / weights.mean((2, 3)), peak.flatten(1)
 
 
 class _SoftAndMaxPool(torch.autograd.Function):

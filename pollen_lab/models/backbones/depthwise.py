@@ -6,11 +6,16 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from pollen_lab.models.blocks import every_combination
+
 
 def convolve_each(x: Tensor, kernels: Tensor) -> Tensor:
     """Convolve (batch, channels, height, width) with (batch, channels, k, k), k odd, keeping the size."""
     kernels = kernels.to(x.dtype)
     batch, channels, height, width = x.shape
+    if torch.jit.is_tracing() and batch == 1:  # exported for one image at a time
+        groups, size = int(channels), int(kernels.shape[-1])
+        return F.conv2d(x, kernels.reshape(groups, 1, size, size), padding=size // 2, groups=groups)
     if not isinstance(batch, int):  # being traced, or exported for any batch size
         return _sum_of_shifts(x, kernels)
     stacked = x.permute(2, 3, 0, 1).reshape(1, height, width, -1).permute(0, 3, 1, 2)  # one channels-last image
@@ -26,7 +31,7 @@ def deformed_kernels(weights: Tensor, offsets: Tensor, reach: int) -> Tensor:
     The result is (batch, channels, k, k) with k = 3 + 2 × reach: each weight, spread over the four cells around it.
     """
     steps = torch.arange(3, device=offsets.device)
-    positions = (offsets.float() + torch.cartesian_prod(steps, steps) + reach)[..., None]
+    positions = (offsets.float() + every_combination(steps, steps) + reach)[..., None]
     cells = torch.arange(3 + 2 * reach, device=offsets.device)
     # By floor, not by distance: |x| has no slope at 0, where the offsets start.
     before = positions.detach().floor()
