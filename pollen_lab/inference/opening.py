@@ -1,25 +1,187 @@
-"""Opens a run, a model folder or an exported model in a runtime."""
+"""Opens a run, a model folder or an exported model, in the fastest runtime that keeps its results."""
 
+import logging
+import platform
+import shutil
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import cast, get_args
 
 import numpy as np
 
 from pollen_lab.core.errors import UserError, suggestion
-from pollen_lab.inference.predictor import Predictor
+from pollen_lab.inference.card import CARD_FILE, ModelCard, model_folder, read_card
+from pollen_lab.inference.export import convert_run, exports_of, is_traceable, require_convertible
+from pollen_lab.inference.framing import Framing
+from pollen_lab.inference.predictor import Network, Predictor
+from pollen_lab.inference.runtimes import int8
+from pollen_lab.inference.runtimes.cache import cache_entry, cached
+from pollen_lab.inference.runtimes.converted import (
+    SOURCE_WEIGHTS_FILE,
+    Converted,
+    Runtime,
+    is_converted,
+    read_converted,
+    read_record,
+    source_sha256,
+)
+from pollen_lab.inference.runtimes.libraries import ConversionError
 
-RUNTIMES = ("auto", "pytorch")
+log = logging.getLogger(__name__)
+
+RUNTIMES = ("auto", "pytorch", *get_args(Runtime))
+# When preparing a runtime pays for itself. Megapixels are at the model's scale.
+QUICKLY_CONVERTED_BYTES = 50_000_000
+MEGAPIXELS_FOR_CONVERSION = 30
+MEGAPIXELS_FOR_CALIBRATION = 500
+
+GPU_DEVICES = (Path("/dev/nvidiactl"), Path("/dev/kfd"))  # NVIDIA's driver, and AMD's
+
+SampleImages = Callable[[], Iterable[np.ndarray]]
 
 
 def open_predictor(
     path: Path,
     um_per_px: float | None = None,
     runtime: str = "auto",
-    sample_images: Callable[[], Iterable[np.ndarray]] | None = None,
+    sample_images: SampleImages | None = None,
+    *,
+    megapixels: float | None = None,
+    callers: int = 1,
 ) -> Predictor:
-    """`predictor.network.name` is the runtime chosen; passing it back as `runtime` gives the same results."""
+    """`predictor.network.name` is the runtime chosen; passing it back as `runtime` gives the same results.
+
+    `sample_images` yields some of the images to come, to calibrate and check INT8 on; it is called only for that.
+    `megapixels` is the size of them all, if known: `auto` then skips what would cost more time than it saves.
+    `callers` is the number of threads that will predict at once; they share out the cores.
+    """
     if runtime not in RUNTIMES:
         raise UserError(f"There is no runtime '{runtime}'. {suggestion(runtime, RUNTIMES)}")
-    from pollen_lab.inference.saved import load_model
+    card = read_card(path)
+    framing = card.framing_for(um_per_px)
+    if is_converted(model_folder(path)):
+        return Predictor(_exported(model_folder(path), card, runtime).network(callers), framing)
+    run = _Run(path, card, framing, sample_images, callers)
+    if runtime == "auto":
+        return Predictor(run.fastest(np.inf if megapixels is None else megapixels * framing.scale**2), framing)
+    if runtime == "pytorch":
+        return Predictor(run.in_pytorch(), framing)
+    require_convertible(path, cast(Runtime, runtime))
+    converted = run.in_int8() if runtime == "openvino-int8" else run.in_float(cast(Runtime, runtime))
+    return Predictor(converted.network(callers), framing)
 
-    return load_model(path).predictor(um_per_px)
+
+def _exported(folder: Path, card: ModelCard, runtime: str) -> Converted:
+    converted = read_converted(folder)
+    own, taxon_count = converted.record.runtime, converted.record.taxon_count
+    if runtime not in ("auto", own):
+        raise UserError(f"{folder} is exported for {own}. To use {runtime}, give the run that it came from.")
+    if taxon_count != len(card.taxa):
+        raise UserError(
+            f"{folder / CARD_FILE} names {len(card.taxa)} taxa, but the model has {taxon_count}. Export again."
+        )
+    return converted
+
+
+@dataclass
+class _Run:
+    """The ways to run a model that has PyTorch weights."""
+
+    path: Path
+    card: ModelCard
+    framing: Framing
+    sample_images: SampleImages | None
+    callers: int
+
+    def fastest(self, megapixels: float) -> Network:
+        if not is_traceable(self.card) or _has_gpu():
+            return self.in_pytorch()
+        try:
+            require_convertible(self.path, "openvino")
+            if proven := self._proven_int8():
+                return proven.network(self.callers)
+            if megapixels < MEGAPIXELS_FOR_CONVERSION and self._is_slow_to_convert():
+                return self.in_pytorch()
+            network = self.in_float("openvino").network(self.callers)
+        except (ConversionError, OSError) as error:
+            network = self.in_pytorch()
+            log.warning("Using PyTorch, which is slower than OpenVINO. %s", error)
+            return network
+        return self._int8_if_it_agrees(network) if megapixels >= MEGAPIXELS_FOR_CALIBRATION else network
+
+    def in_pytorch(self) -> Network:
+        from pollen_lab.inference.saved import load_model
+
+        return load_model(self.path).predictor().network
+
+    def in_float(self, runtime: Runtime) -> Converted:
+        def convert() -> Converted:
+            log.info("Converting the model to %s, which is done once.", runtime)
+            return convert_run(self.path, runtime)
+
+        return cached(self._entry(runtime), convert)
+
+    def in_int8(self) -> Converted:
+        def calibrate() -> Converted:
+            log.info("Calibrating an INT8 model on %d of the images, which is done once.", len(self._sample))
+            return int8.quantise(self.in_float("openvino"), self._sample, self.framing)
+
+        return self._proven_int8() or cached(self._entry("openvino-int8"), calibrate)
+
+    def _proven_int8(self) -> Converted | None:
+        """An export of these very weights that kept the validation scores."""
+        for folder in exports_of(self.path, "openvino-int8"):
+            try:
+                record = read_record(folder)
+                fits = (record.runtime, record.source_sha256) == ("openvino-int8", self._sha256)
+                if fits and int8.keeps_scores(record.comparison):
+                    return _exported(folder, self.card, "openvino-int8")
+            except UserError as error:
+                log.warning("Passing over an export. %s", error)
+        return None
+
+    def _int8_if_it_agrees(self, in_float: Network) -> Network:
+        def counts(network: Network) -> np.ndarray:
+            return int8.count_sample(Predictor(network, self.framing), self._sample, self.card.threshold)
+
+        expected = counts(in_float)
+        if expected.sum() < int8.FEWEST_GRAINS:
+            return in_float
+        try:
+            quantised = self.in_int8().network(self.callers)
+        except (ConversionError, OSError) as error:
+            log.info("INT8 is not used. %s", error)
+            return in_float
+        agrees = int8.keeps_counts(expected, counts(quantised))
+        verdict = (
+            "keeps the counts of %d sample grains." if agrees else "shifts the counts of %d sample grains; not used."
+        )
+        log.info(f"INT8 {verdict}", expected.sum())
+        return quantised if agrees else in_float
+
+    def _is_slow_to_convert(self) -> bool:
+        size = (model_folder(self.path) / SOURCE_WEIGHTS_FILE).stat().st_size
+        return size > QUICKLY_CONVERTED_BYTES and not is_converted(self._entry("openvino"))
+
+    def _entry(self, runtime: Runtime) -> Path:
+        return cache_entry(self.card, self._sha256, runtime)
+
+    @cached_property
+    def _sha256(self) -> str:
+        return source_sha256(model_folder(self.path))
+
+    @cached_property
+    def _sample(self) -> list[np.ndarray]:
+        return int8.scaled_sample(self.sample_images(), self.framing) if self.sample_images else []
+
+
+def _has_gpu() -> bool:
+    """Asks torch, which is slow to import, only where there are signs of one."""
+    apple_silicon = (platform.system(), platform.machine()) == ("Darwin", "arm64")
+    if not (apple_silicon or shutil.which("nvidia-smi") or any(map(Path.exists, GPU_DEVICES))):
+        return False
+    from pollen_lab.inference.torch_network import best_device
+
+    return best_device().type != "cpu"

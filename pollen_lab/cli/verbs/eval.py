@@ -6,13 +6,17 @@ import typer
 
 
 def command(
-    run: Annotated[Path, typer.Argument(help="A run folder, or a model folder.")],
+    run: Annotated[Path, typer.Argument(help="A run folder, a model folder or an exported model.")],
     data: Annotated[Path, typer.Argument(help="Labelled images in YOLO, COCO, Pascal VOC or LabelMe form.")],
     out: Annotated[Path, typer.Option(help="A new folder for the results.")],
     split: Annotated[
         str | None, typer.Option(help="train, val, test or all. Default: test, else val, else all.")
     ] = None,
     um_per_px: Annotated[float | None, typer.Option(min=0.001, help="Of the images, if not the model's.")] = None,
+    runtime: Annotated[
+        str | None,
+        typer.Option(help="pytorch, onnx, openvino, openvino-int8 or auto. Default: pytorch, or an export's own."),
+    ] = None,
 ) -> None:
     """Score a saved model on labelled data, at the confidence threshold stored with it.
 
@@ -20,13 +24,19 @@ def command(
     Example:
       pollen-lab eval runs/first my_data --out scores
     """
-    from pollen_lab.core.files import require_unused
+    from pollen_lab.core.files import require_unused, write_json
     from pollen_lab.datasets.loading import load_dataset
-    from pollen_lab.evaluation.results import evaluate
-    from pollen_lab.inference.saved import load_model
+    from pollen_lab.evaluation.exporting import calibration_images
+    from pollen_lab.evaluation.results import METRICS_FILE, evaluate
+    from pollen_lab.inference.card import model_folder, read_card
+    from pollen_lab.inference.opening import open_predictor
+    from pollen_lab.inference.runtimes.converted import is_converted
     from pollen_lab.reports.run_report import write_run_report
 
     require_unused(out)
-    model, dataset = load_model(run), load_dataset(data)
-    evaluate(model.card, model.predictor(um_per_px or dataset.um_per_px), dataset, split, out)
-    logging.getLogger(__name__).info("Report: %s", write_run_report(out))
+    card, dataset = read_card(run), load_dataset(data)
+    runtime = runtime or ("auto" if is_converted(model_folder(run)) else "pytorch")
+    predictor = open_predictor(run, um_per_px or dataset.um_per_px, runtime, lambda: calibration_images(dataset))
+    metrics = evaluate(card, predictor, dataset, split, out)
+    write_json(out / METRICS_FILE, metrics | {"runtime": predictor.network.name})
+    logging.getLogger(__name__).info("Scored in %s. Report: %s", predictor.network.name, write_run_report(out))

@@ -1,0 +1,96 @@
+"""Quantises an OpenVINO model to 8 bits, and judges whether that keeps the counts."""
+
+import contextlib
+import logging
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from pollen_lab.imaging.tiles import rescale, tile_grid
+from pollen_lab.inference.framing import Framing
+from pollen_lab.inference.predictor import Predictor
+from pollen_lab.inference.runtimes import openvino_network
+from pollen_lab.inference.runtimes.converted import Comparison, Converted
+from pollen_lab.inference.runtimes.libraries import ConversionError, library
+
+SAMPLE_PIXELS = 16_000_000  # at the model's scale
+CALIBRATION_TILES = 100
+FEWEST_GRAINS = 200  # in evidence: with fewer, a single grain outweighs the limits below
+LARGEST_LOSS = 0.005  # of any headline metric
+LARGEST_COUNT_SHIFT = 0.02
+
+
+def scaled_sample(images: Iterable[np.ndarray], framing: Framing) -> list[np.ndarray]:
+    """The first images, at the model's scale."""
+    sample: list[np.ndarray] = []
+    for image in images:
+        sample.append(rescale(image, framing.scale))
+        if sum(scaled[..., 0].size for scaled in sample) >= SAMPLE_PIXELS:
+            break
+    return sample
+
+
+def quantise(converted: Converted, sample: Sequence[np.ndarray], framing: Framing) -> Converted:
+    """Calibrates on tiles spread over a scaled sample."""
+    multiple = converted.record.size_multiple
+    tiles = [
+        (tile, image)
+        for image in sample
+        for tile in tile_grid(image.shape[1], image.shape[0], framing.tile, framing.overlap, multiple)
+    ]
+    if not tiles:
+        raise ConversionError("INT8 needs images to calibrate on. Use `pollen-lab export RUN --int8 --data DIR`.")
+    chosen = np.random.default_rng(0).permutation(len(tiles))[:CALIBRATION_TILES]
+    batches = [tile.pixels(image)[None] for tile, image in (tiles[index] for index in chosen)]
+    graph = openvino_network.read_graph(converted.files)
+    logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)  # NNCF has it look for a CUDA compiler
+    with contextlib.redirect_stdout(sys.stderr):  # NNCF prints its progress
+        nncf = library("nncf")
+        nncf.set_log_level(logging.ERROR)
+        try:
+            quantised = nncf.quantize(
+                graph,
+                nncf.Dataset(batches),
+                preset=nncf.QuantizationPreset.MIXED,
+                subset_size=len(batches),
+                ignored_scope=nncf.IgnoredScope(names=_decoding(graph), validate=False),
+            )
+        except Exception as error:  # NNCF's and OpenVINO's errors share no narrower base
+            raise ConversionError(f"The model can't be quantised: {str(error)[:300]}\nUse it without INT8.") from error
+    return Converted(converted.record, openvino_network.as_files(quantised)).noting(runtime="openvino-int8")
+
+
+def _decoding(graph: Any) -> list[str]:
+    """The operations that no convolution follows. They turn logits into pixels, which 8 bits can't hold."""
+    before_a_convolution, names = set(), []
+    for operation in reversed(graph.get_ordered_ops()):
+        if "Convolution" in operation.get_type_name() or operation.get_name() in before_a_convolution:
+            before_a_convolution |= {source.get_node().get_name() for source in operation.input_values()}
+        else:
+            names.append(operation.get_friendly_name())
+    return names
+
+
+def keeps_scores(comparison: Comparison | None) -> bool:
+    """Whether a stored comparison speaks for INT8 on this processor."""
+    return (
+        comparison is not None
+        and comparison.grains >= FEWEST_GRAINS
+        and all(loss <= LARGEST_LOSS for loss in comparison.loss.values())
+        and comparison.processor == openvino_network.processor_name()
+    )
+
+
+def count_sample(predictor: Predictor, sample: Sequence[np.ndarray], threshold: float) -> np.ndarray:
+    """Grains by image and taxon. The sample is scaled already."""
+    unscaled = Predictor(predictor.network, predictor.framing.model_copy(update={"scale": 1.0}))
+    seen = (unscaled(image, threshold) for image in sample)
+    return np.array([np.bincount(s.best().labels, minlength=s.taxon_scores.shape[1]) for s in seen])
+
+
+def keeps_counts(in_float: np.ndarray, in_int8: np.ndarray) -> bool:
+    """A grain that is lost or gained shifts one count, and one that changes its taxon shifts two."""
+    grains = in_float.sum()
+    return bool(grains >= FEWEST_GRAINS and abs(in_float - in_int8).sum() <= LARGEST_COUNT_SHIFT * grains)
