@@ -16,7 +16,7 @@ PRIOR_SHAPE = 0.5  # of a taxon's abundance: most taxa are rare
 
 @dataclass(frozen=True)
 class Corrected:
-    mean: np.ndarray
+    median: np.ndarray
     lo95: np.ndarray
     hi95: np.ndarray
 
@@ -25,7 +25,7 @@ def corrected(counted: np.ndarray, confusion: np.ndarray) -> Corrected:
     """`counted` has a figure per taxon and one for the indeterminate; `confusion` is that of `Reference`."""
     rng, taxa = np.random.default_rng(0), len(counted) - 1
     if not counted.any():
-        return Corrected(*np.zeros((3, taxa)))
+        return Corrected(*np.zeros((3, taxa), int))
     fates = rng.gamma(confusion[:-1] + _prior(taxa), size=(CHAINS, taxa, taxa + 2)) + 1e-12
     fates /= fates.sum(2, keepdims=True)
     debris_per_grain = rng.gamma(confusion[-1, :-1] + PRIOR_WRONG / (taxa + 1), size=(CHAINS, taxa + 1))
@@ -38,7 +38,7 @@ def corrected(counted: np.ndarray, confusion: np.ndarray) -> Corrected:
         shared_out = rng.multinomial(counted[named], sources / sources.sum(2, keepdims=True))
         grains = shared_out.sum(1)[:, :-1] + rng.poisson(abundance * fates[..., -1])
         abundance = rng.gamma(grains + PRIOR_SHAPE) / (1 + PRIOR_SHAPE * taxa / counted.sum()) + 1e-12
-    return Corrected(grains.mean(0), *np.quantile(grains, [0.025, 0.975], axis=0, method="nearest"))
+    return Corrected(*np.quantile(grains, [0.5, 0.025, 0.975], axis=0, method="nearest"))
 
 
 def _prior(taxa: int) -> np.ndarray:

@@ -8,10 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pollen_lab.inference.sightings import RANKED_TAXA
+from pollen_lab.core.detections import box_areas, box_intersection
+from pollen_lab.inference.sightings import RANKED_TAXA, Sightings
 
 INDETERMINATE = "Indeterminate"
 CLOSE_SECOND = 0.8  # a runner-up with this share of the best score leaves the taxon open
+ENCLOSED = 0.9  # a part has this share of its box inside its grain's box,
+CENTRAL = 0.6  # and its centre within this share of the grain's radius. A neighbour in the box's corner has not
 
 
 def grain_scores(taxon_scores: np.ndarray) -> np.ndarray:
@@ -29,8 +32,16 @@ class Naming:
         """No box whose best taxon scores less can be a grain."""
         return self.grain_threshold / RANKED_TAXA
 
-    def is_grain(self, taxon_scores: np.ndarray) -> np.ndarray:
-        return grain_scores(taxon_scores) >= self.grain_threshold
+    def grains(self, seen: Sightings) -> Sightings:
+        """Without faint boxes, and without those that are only a part of a surer grain, such as a bladder."""
+        seen = seen[grain_scores(seen.taxon_scores) >= self.grain_threshold]
+        scores, areas = grain_scores(seen.taxon_scores), box_areas(seen.boxes)
+        centres, radii = (seen.boxes[:, :2] + seen.boxes[:, 2:]) / 2, (seen.boxes[:, 2:] - seen.boxes[:, :2]) / 2
+        is_part = np.zeros(len(seen), bool)
+        for index, box in enumerate(seen.boxes):
+            around = (scores > scores[index]) & (box_intersection(seen.boxes, box) > ENCLOSED * areas[index])
+            is_part[index] = (np.hypot(*((centres[around] - centres[index]) / radii[around]).T) < CENTRAL).any()
+        return seen[~is_part]
 
     def labels(self, taxon_scores: np.ndarray) -> np.ndarray:
         """The index of each grain's taxon; one past the last taxon where it is doubtful."""

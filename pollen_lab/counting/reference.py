@@ -1,5 +1,6 @@
 """reference.json, beside a model: how its counts went on the validation fields, and how those fields looked."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -19,9 +20,10 @@ from pollen_lab.inference.sightings import Sightings
 REFERENCE_FILE = "reference.json"
 GRAIN_THRESHOLDS = (0.1, 0.9)
 FIELDS_LOOKED_AT = 40
-FEWEST_GRAINS = 10  # in a sample whose grains are compared with the reference
+FEWEST_GRAINS = 5  # in a sample whose grains are compared with the reference
 SIZE_RATIO = 1.2
-MORE_DOUBT = 0.15
+MORE_DOUBT = 0.15  # as a share of the grains, beyond chance
+FAINT_SHARE = 0.25
 
 
 class Reference(BaseModel, frozen=True):
@@ -30,10 +32,13 @@ class Reference(BaseModel, frozen=True):
     # Rows: the true taxa, then debris. Columns: the named taxa, then indeterminate, then missed.
     confusion: list[list[int]]
     grain_px: list[float | None]  # each taxon's median size in model pixels
+    faint_score: float = 0  # the grain score under which `FAINT_SHARE` of the counted grains lie
     lowest_appearance: list[float]
     highest_appearance: list[float]
 
-    def differences(self, fields: np.ndarray, labels: np.ndarray, grain_px: np.ndarray) -> list[str]:
+    def differences(
+        self, fields: np.ndarray, labels: np.ndarray, grain_px: np.ndarray, scores: np.ndarray
+    ) -> list[str]:
         """How a sample is unlike the validation data, given its fields' appearance and its whole grains."""
         found = differences(fields, self.lowest_appearance, self.highest_appearance)
         ratios = grain_px / np.array([*self.grain_px, None], float)[labels]
@@ -42,9 +47,15 @@ class Reference(BaseModel, frozen=True):
             found.append(f"its grains are {ratio:.2f} times their taxon's size (check the µm/px)")
         if len(labels) >= FEWEST_GRAINS:
             counted = np.sum(self.confusion, axis=0)[:-1]
-            usual, share = counted[-1] / max(counted.sum(), 1), np.mean(labels == len(self.grain_px))
-            if share > usual + MORE_DOUBT + 1 / np.sqrt(len(labels)):
-                found.append(f"{share:.0%} of its grains are indeterminate, against {usual:.0%}")
+            kinds = {
+                "indeterminate": (np.mean(labels == len(self.grain_px)), counted[-1] / max(counted.sum(), 1)),
+                "faintly recognised": (np.mean(scores < self.faint_score), FAINT_SHARE + MORE_DOUBT),
+            }
+            found += [
+                f"{share:.0%} of its grains are {kind}"
+                for kind, (share, usual) in kinds.items()
+                if share > usual + MORE_DOUBT + 1 / np.sqrt(len(labels))
+            ]
         return found
 
 
@@ -63,16 +74,22 @@ def write_reference(model_folder: Path, card: ModelCard, validation: Sequence[Ou
     if not len(truth):
         return
     seen = [sightings_of(outcome, len(card.taxa)) for outcome in validation]
-    naming = Naming(_balanced_threshold(Sightings.merge(seen), len(truth)), card.threshold)
-    spread = validation[:: -(-len(validation) // FIELDS_LOOKED_AT)]
-    looks = np.array([appearance(rescale(read_image(outcome.image), card.framing.scale)) for outcome in spread])
+    candidates = Sightings.merge(list(map(Naming(GRAIN_THRESHOLDS[0], card.threshold).grains, seen)))
+    naming = Naming(_balanced_threshold(candidates, len(truth)), card.threshold)
+    scores = grain_scores(candidates.taxon_scores)
+    scores = scores[scores >= naming.grain_threshold]
+    scale, with_grains = card.framing.scale, [outcome for outcome in validation if len(outcome.truth)]
+    spread = with_grains[:: math.ceil(len(with_grains) / FIELDS_LOOKED_AT)]
+    looks = [appearance(rescale(read_image(outcome.image), scale), outcome.truth.boxes * scale) for outcome in spread]
+    lowest, highest = np.quantile(looks, [0.05, 0.95], axis=0).round(3).tolist()
     sizes = [np.sqrt(truth.sizes[truth.labels == label].prod(1)) for label in range(len(card.taxa))]
     reference = Reference(
         grain_threshold=naming.grain_threshold,
         confusion=np.sum([_confusion(s, o.truth, naming) for s, o in zip(seen, validation, strict=True)], 0).tolist(),
-        grain_px=[round(float(np.median(size)) * card.framing.scale, 2) if len(size) else None for size in sizes],
-        lowest_appearance=looks.min(0).round(3).tolist(),
-        highest_appearance=looks.max(0).round(3).tolist(),
+        grain_px=[round(float(np.median(size)) * scale, 2) if len(size) else None for size in sizes],
+        faint_score=round(float(np.quantile(scores, FAINT_SHARE)), 4) if len(scores) else 0,
+        lowest_appearance=lowest,
+        highest_appearance=highest,
     )
     write_stored(model_folder / REFERENCE_FILE, reference)
 
@@ -93,7 +110,7 @@ def _balanced_threshold(seen: Sightings, true_grains: int) -> float:
 
 
 def _confusion(seen: Sightings, truth: Detections, naming: Naming) -> np.ndarray:
-    grains = seen[naming.is_grain(seen.taxon_scores)]
+    grains = naming.grains(seen)
     matches = match(grains.best(), truth, by_taxon=False)
     taxa = seen.taxon_scores.shape[1]
     counts = np.zeros((taxa + 1, taxa + 2), int)

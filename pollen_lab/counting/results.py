@@ -58,7 +58,7 @@ class Results:
         write_table(out / folder.IMAGES_FILE, images)
         if self.reference:
             intervals = tables.corrected_rows(counts, taxa, self.reference.confusion)
-            corrected = intervals.pivot(index="sample", columns="taxon", values="corrected")
+            corrected = intervals.pivot(index="sample", columns="taxon", values="corrected").astype("Int64")
             write_table(out / folder.INTERVALS_FILE, intervals)
             write_table(
                 out / folder.CORRECTED_FILE, samples.join(corrected.reindex(counts.index, columns=taxa), on="sample")
@@ -88,7 +88,9 @@ class Results:
             sizes = np.sqrt((whole["x2"] - whole["x1"]) * (whole["y2"] - whole["y1"])) * whole["model_scale"]
             labels = pd.Index(taxa).get_indexer(whole["taxon"]) % (len(taxa) + 1)
             looks = np.array([one.findings.appearance for one in placed])
-            if differences := self.reference.differences(looks, labels, sizes.to_numpy(float)):
+            if differences := self.reference.differences(
+                looks, labels, sizes.to_numpy(float), whole["grain_score"].to_numpy()
+            ):
                 yield f"Sample {sample} is unlike the training data: {'; '.join(differences)}. Check its grains."
 
 

@@ -85,7 +85,7 @@ class Search:
         seen = predictor(loaded.scaled, self.naming.lowest_score)
         to_frame = np.tile(np.divide(loaded.picture.shape[1::-1], loaded.scaled.shape[1::-1]), 2)
         seen = Sightings((seen.boxes * to_frame).astype(np.float32), seen.taxon_scores)
-        return seen[self.naming.is_grain(seen.taxon_scores)]
+        return self.naming.grains(seen)
 
     def _findings(self, predictor: Predictor, frame: Frame, loaded: _Loaded) -> Findings:
         grains = self._grains(predictor, loaded)
@@ -99,7 +99,8 @@ class Search:
             pictures.write_overview(loaded.picture, grains, taxa, self._scale(frame))
         thumbnail = rescale(cv2.cvtColor(loaded.scaled, cv2.COLOR_RGB2GRAY), THUMBNAIL_SCALE)
         encoded = np.empty(0, np.uint8) if frame.region else cv2.imencode(".jpg", thumbnail)[1]
-        return Findings(grains, planes, loaded.sharpest, appearance(loaded.scaled), encoded)
+        looks = appearance(loaded.scaled, grains.boxes * self._scale(frame))
+        return Findings(grains, planes, loaded.sharpest, looks, encoded)
 
     def _load(self, frame: Frame) -> _Loaded:
         planes = frame.read(self.store.record.scans)

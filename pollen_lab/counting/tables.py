@@ -115,6 +115,6 @@ def corrected_rows(counts: pd.DataFrame, taxa: Sequence[str], confusion: Sequenc
     for sample, row in counts.dropna().iterrows():
         counted = np.append(row[taxa].to_numpy(int), 0 if INDETERMINATE in taxa else row[INDETERMINATE])
         estimate = corrected(counted, np.array(confusion))
-        figures = zip(taxa, counted, estimate.mean.round(1), estimate.lo95, estimate.hi95, strict=False)
+        figures = zip(taxa, counted, estimate.median, estimate.lo95, estimate.hi95, strict=False)
         rows += [(sample, *figure) for figure in figures]
     return pd.DataFrame(rows, columns=["sample", "taxon", "counted", "corrected", "lo95", "hi95"])

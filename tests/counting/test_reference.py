@@ -42,13 +42,23 @@ def test_corrected_counts_stand_beside_the_raw_ones(validated, scans, tmp_path):
     assert not any("unlike" in note for note in result.record.notes)
 
 
-@pytest.mark.parametrize("difference", ["darker", "yellower", "more blurred", "1.28 times", "100% of its grains"])
+@pytest.mark.parametrize(
+    "difference",
+    [
+        "darker",
+        "fields are yellower",
+        "more blurred",
+        "1.28 times",
+        "100% of its grains are indeterminate",
+        "100% of its grains are faint",
+    ],
+)
 def test_a_sample_unlike_the_training_data_is_flagged(validated, tmp_path, draw, difference):
     kind = "doubtful" if "%" in difference else "Pinus"
     discs = [(kind, x, y) for x in range(30, 280, 48) for y in (40, 100, 160)]
     picture = draw.paint(discs, radius=18 if "times" in difference else 14)
     picture = cv2.GaussianBlur(picture, (0, 0), 2) if "blurred" in difference else picture
-    tint = {"darker": 0.8, "yellower": (1, 1, 0.8)}.get(difference, 1)
+    tint = {"darker": 0.8, "fields are yellower": (1, 1, 0.8)}.get(difference, 1)
     draw.save(tmp_path / "odd.png", (picture * np.array(tint)).astype(np.uint8))
     notes = count(validated, tmp_path / "odd.png", tmp_path / "out", pictures=False).record.notes
     assert "Sample odd is unlike the training data" in notes[-1] and difference in notes[-1]
@@ -65,6 +75,6 @@ def test_correction_undoes_known_errors_with_honest_intervals():
         confusion = np.vstack([rng.multinomial(150, fates), rng.poisson(450 * debris)])
         counted = (rng.multinomial(truth, fates).sum(0) + rng.poisson(400 * debris))[:-1]
         estimate = corrected(counted, confusion)
-        raw_error, error = raw_error + abs(counted[:-1] - truth).sum(), error + abs(estimate.mean - truth).sum()
+        raw_error, error = raw_error + abs(counted[:-1] - truth).sum(), error + abs(estimate.median - truth).sum()
         covered += list((estimate.lo95 <= truth) & (truth <= estimate.hi95))
     assert error < raw_error / 3 and np.mean(covered) >= 0.88
