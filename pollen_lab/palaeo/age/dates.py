@@ -124,10 +124,12 @@ def _columns(table: Table) -> dict[str, str]:
         raise UserError(f"{table.path} has no header. Add a first line: labID,age,error,depth")
     roles = [_role(name) for name in table.names]
     if len(roles) >= 4 and all(role in {None, usual} for role, usual in zip(roles, _RBACON_ORDER, strict=False)):
-        in_place = dict(zip(_RBACON_ORDER[:4], table.names, strict=False))
-        if not set(in_place) - {"id"} <= set(roles):
+        has_unnamed_codes = roles[4:5] == [None] and set(table.text(4)) <= set("0123")
+        if has_unnamed_codes or None in roles[1:4]:
             log.warning("Columns are taken in rbacon's order: %s.", ", ".join(_RBACON_ORDER))
             return dict(zip(_RBACON_ORDER, table.names, strict=False))
+    if unused := [name for name, role in zip(table.names, roles, strict=True) if role in {None, "other"}]:
+        log.info("Columns not used: %s.", ", ".join(unused))
     columns = {}
     for role in dict.fromkeys(filter(None, roles)):
         names = [name for name, its_role in zip(table.names, roles, strict=True) if its_role == role]
@@ -169,7 +171,7 @@ def _curve_named(text: str) -> str | None:
 def _curves(
     table: Table, columns: dict[str, str], ids: list[str], methods: list[str], option: str | None, in_ka: bool
 ) -> list[str]:
-    """Each date's curve, from the first of these that tells: its curve, its method, the header, the option, its name."""
+    """Each date's curve, from the first that tells of: its curve, its method, the header, the option, its name."""
     chosen = _curve_named(option) if option else None
     if option and not chosen:
         raise UserError(f"'{option}' is not a curve. {suggestion(option, BY_RBACON_CODE)}")

@@ -112,6 +112,9 @@ def _report(fit: AgeFit) -> None:
     log.info("Dates: %s. %d sections; prior mean %s years per cm.", kinds, len(fit.prior.width), means)
     if not fit.dates["agrees"].all():
         log.warning("The model's 95%% range misses these dates: %s.", ", ".join(fit.dates["id"][~fit.dates["agrees"]]))
+    gaps = np.diff(fit.model.knot_ages)[:, fit.prior.width == 0]
+    if (np.quantile(gaps, 0.25, axis=0) > 0.9 * fit.prior.longest_gap).any():
+        log.warning("A hiatus presses on its limit of %g years. Give a larger --hiatus-max.", fit.prior.longest_gap)
     mixing = f"lowest ESS {fit.ages['ess'].min()}, highest R-hat {fit.ages['r_hat'].max():.3f}"
     if fit.converged:
         log.info("The chains agree: %s.", mixing)

@@ -26,26 +26,28 @@ OUTSIDE_SUM = frozenset({"VACR", "BRYO", "AQBR", "AQVP", "ALGA", "FUNG", UNIDENT
 _GENERA = {
     "TRSH": """abies acacia acer aesculus alchornea alnus araucaria arbutus berberis betula betulaceae buxus calluna
         caprifoliaceae carpinus carya castanea casuarina cedrus celtis combretaceae cornus corylus cupressaceae
-        dacrydium daphne drimys elaeagnaceae elaeagnus empetrum ephedra erica ericaceae eucalyptus fagus ficus frangula
-        fraxinus hagenia hedera hippophae ilex juglandaceae juglans juniperus larix ligustrum liquidambar lonicera
-        macaranga moraceae morus myrica myrtaceae nitraria nothofagus nyssa olea ostrya phillyrea picea pinus pistacia
-        platanus podocarpus populus prunus pseudotsuga pterocarya quercus rhamnaceae rhamnus rhus salix sambucus sorbus
-        tamarix taxodium taxus tilia tsuga ulmus vaccinium viburnum vitis weinmannia zygophyllaceae""",
+        dacrydium daphne drimys elaeagnaceae elaeagnus empetrum ephedra erica ericaceae eucalyptus fagus ficus
+        frangula fraxinus hagenia hedera hippophae ilex juglandaceae juglans juniperus larix ligustrum liquidambar
+        lonicera macaranga moraceae morus myrica myrtaceae nitraria nothofagus nyssa olea ostrya phillyrea picea pinus
+        pistacia platanus podocarpus populus prunus pseudotsuga pterocarya quercus rhamnaceae rhamnus rhus salix
+        sambucus sorbus tamarix taxodium taxus tilia tsuga ulmus vaccinium viburnum vitis weinmannia
+        zygophyllaceae""",
     "UPHE": """acaena amaranthaceae ambrosia anemone anthemis apiaceae armeria artemisia aster asteraceae avena bidens
         boraginaceae brassicaceae caltha campanula cannabis carex caryophyllaceae centaurea cerealia chenopodiaceae
-        chenopodium cichorioideae cirsium compositae cruciferae cyperaceae epilobium fabaceae filipendula galium gentiana
-        gentianaceae gramineae gunnera helianthemum hordeum humulus labiatae lamiaceae leguminosae liliaceae
+        chenopodium cichorioideae cirsium compositae cruciferae cyperaceae epilobium fabaceae filipendula galium
+        gentiana gentianaceae gramineae gunnera helianthemum hordeum humulus labiatae lamiaceae leguminosae liliaceae
         melampyrum mentha oxyria plantago poaceae polygonaceae polygonum potentilla primulaceae ranunculaceae
         ranunculus rosaceae rubiaceae rumex sanguisorba saxifraga saxifragaceae secale sedum solidago succisa
         taraxacum thalictrum trifolium triticum umbelliferae urtica urticaceae valeriana veronica vicia zea""",
     "VACR": """athyrium botrychium cyathea diphasiastrum dryopteris equisetum fern ferns filicales filicopsida
-        gymnocarpium huperzia lycopodiaceae lycopodium monolete ophioglossum osmunda polypodiaceae polypodium pteridium
-        pteridophyta pteris pteropsida selaginella thelypteris trilete""",
+        gymnocarpium huperzia lycopodiaceae lycopodium monolete ophioglossum osmunda polypodiaceae polypodium
+        pteridium pteridophyta pteris pteropsida selaginella thelypteris trilete""",
     "AQBR": "sphagnum",
-    "AQVP": """alisma azolla brasenia callitriche elatine elodea hippuris hydrocotyle isoetes lemna litorella littorella
-        menyanthes myriophyllum nelumbo nuphar nymphaea nymphaeaceae nymphoides potamogeton potamogetonaceae ruppia
-        pontederia sagittaria salvinia sparganium trapa typha typhaceae utricularia""",
-    "ALGA": "algae botryococcus coelastrum concentricystes mougeotia pediastrum scenedesmus spirogyra tetraedron zygnema",
+    "AQVP": """alisma azolla brasenia callitriche elatine elodea hippuris hydrocotyle isoetes lemna litorella
+        littorella menyanthes myriophyllum nelumbo nuphar nymphaea nymphaeaceae nymphoides potamogeton
+        potamogetonaceae ruppia pontederia sagittaria salvinia sparganium trapa typha typhaceae utricularia""",
+    "ALGA": """algae botryococcus coelastrum concentricystes mougeotia pediastrum scenedesmus spirogyra tetraedron
+        zygnema""",
     "FUNG": "cercophora coniochaeta fungal fungi gelasinospora glomus podospora sordaria sporormiella",
 }
 # Keyed by the first eight letters, which is all that old files keep.

@@ -140,7 +140,7 @@ def _from_long(table: Table, value_column: str, chronology: str | None) -> Wide:
 def _described(source: Table, variables: pd.DataFrame, values: pd.DataFrame, columns: dict[str, list[str]]) -> Wide:
     """Names each column of `values` from its row of `variables`, which describes it as Tilia and Neotoma do."""
     names, kept, groups, marker = [], [], {}, None
-    described = variables.reindex(columns=["name", *_DESCRIPTIONS]).fillna("")
+    described = variables.reindex(columns=["name", *_DESCRIPTIONS], fill_value="")
     for position, row in enumerate(described.map(lambda cell: "" if cell == "NA" else cell).itertuples(index=False)):
         name, group = row.name or row.code, group_named(row.group)
         if re.fullmatch(r"#Chron\d+", row.code):

@@ -70,7 +70,10 @@ def draw_errors(result: Comparison, taxa: list[str]) -> Figure:
     axes.set_xticks(range(len(taxa)), _short(taxa), rotation=50, ha="right", rotation_mode="anchor")
     axes.set_yticks(rows, labels)
     axes.set_ylabel(title)
-    axes.set_title(f"Error in {result.values}. Dots: the shares differ by more than counting error", fontsize=9)
+    axes.set_title(
+        f"Relative error of the {result.values} values\nDots: shares that differ by more than counting error",
+        fontsize=9,
+    )
     figure.colorbar(image, label="(auto − manual) / (auto + manual)", aspect=30, pad=0.02)
     return figure
 

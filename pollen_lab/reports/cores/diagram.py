@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 
 _COLOURS = {"TRSH": "#1b7a4b", "UPHE": "#e0a010", "VACR": "#8c5a2b", "AQVP": "#2a7fba", UNGROUPED: "#66707a"}
 _MORE_COLOURS = ("#a05195", "#56b4a9", "#c8553d", "#8a9a2b", "#44508c", "#b99ad0")
+_HIGHER_RANKS = ("eae", "atae", "itae", "ferae", "osae", "florae", "ales", "opsida", "phyta")
 _HEIGHT, _SUMMARY_WIDTH = 4.3, 0.8
 
 
@@ -74,7 +75,7 @@ def draw_diagrams(profiles: Mapping[str, Profile], style: DiagramStyle) -> Figur
             draw_zonation(strata, left, right, profile)
             width = max(width, right + ZONATION_WIDTH)
         top = strata.bottom + 0.75
-    note = textwrap.fill(_footnote(first, style, left_out), int((width - left) / LETTER))
+    note = textwrap.fill(_footnote(profiles, style, left_out), int((width - left) / LETTER))
     strata.text(left, top, note, ha="left", va="top", fontsize=FONT - 0.5, color="0.3")
     height = top + 0.13 * (note.count("\n") + 2)
     figure.set_size_inches(width, height)
@@ -128,7 +129,8 @@ def _draw_taxa(
         strata.text(start, strata.bottom + 0.3, name, ha="left", va="top", fontsize=FONT - 0.5)
     name = {"percent": "Share of the pollen sum"}.get(style.values, style.values.capitalize())
     unit = quantity.unit if power == 1 else f"{power:,} {quantity.unit}"
-    strata.text((left + x) / 2, strata.bottom + 0.62, f"{name} ({unit})", fontsize=FONT + 1)
+    title = f"{name} ({unit}); a tick is {min(panel.tick for panel in panels) / power:g}"
+    strata.text((left + x) / 2, strata.bottom + 0.62, title, fontsize=FONT + 1)
     return x
 
 
@@ -140,7 +142,7 @@ def _is_genus(name: str) -> bool:
     """Genera and species are set in italics; families and plain words are not."""
     word = name.replace("_", " ").replace("/", " ").replace("-", " ").split(" ")[0]
     plain = word.lower().startswith(("indet", "unident", "unknown", "other", "fern", "monolete", "trilete"))
-    return word.istitle() and not word.endswith(("ae", "ales", "opsida", "phyta")) and not plain
+    return word.istitle() and not word.endswith(_HIGHER_RANKS) and not plain
 
 
 def _draw_curve(
@@ -176,7 +178,8 @@ def _draw_summary(strata: Strata, left: float, profile: Profile, colours: dict[s
     strata.heading(left + 0.3, "Groups (%)")
 
 
-def _footnote(profile: Profile, style: DiagramStyle, left_out: int) -> str:
+def _footnote(profiles: Mapping[str, Profile], style: DiagramStyle, left_out: int) -> str:
+    profile = next(iter(profiles.values()))
     counts = profile.counts
     notes = [f"Pollen sum: {', '.join(label(group).lower() for group in dict.fromkeys(counts.groups[counts.in_sum]))}."]
     if counts.are_percentages:
@@ -186,6 +189,6 @@ def _footnote(profile: Profile, style: DiagramStyle, left_out: int) -> str:
     if left_out:
         notes.append(f"{left_out} rarer taxa are not shown.")
     if len(profile.zoned) > 2:
-        rule = f"{profile.tree.supported_zones()} by the broken stick"
-        notes.append(f"Zones: CONISS on the square roots of the proportions; {rule}.")
+        supported = " and ".join(str(each.tree.supported_zones()) for each in profiles.values())
+        notes.append(f"Zones: CONISS on the square roots of the proportions; the broken stick supports {supported}.")
     return " ".join(notes)
