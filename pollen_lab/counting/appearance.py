@@ -13,6 +13,7 @@ TRAITS = [
     (4, "grains are less red", "grains are redder"),
     (4, "grains are less yellow", "grains are yellower"),
 ]
+FIELD_TRAITS = 4  # the first ones need no grains
 
 
 def appearance(picture: np.ndarray, boxes: np.ndarray) -> np.ndarray:

@@ -14,8 +14,8 @@ from pydantic import BaseModel, Field
 
 from pollen_lab.core.errors import UserError
 from pollen_lab.core.files import atomic, require_unused
+from pollen_lab.core.stored import read_stored, write_stored
 from pollen_lab.counting.scans import RECORD_FILE, Frame
-from pollen_lab.counting.stored import read_stored, write_stored
 from pollen_lab.inference.sightings import Sightings
 
 GRAINS_FILE, COUNTS_FILE, IMAGES_FILE = "grains.csv", "counts.csv", "images.csv"

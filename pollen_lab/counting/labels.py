@@ -57,7 +57,7 @@ def _way_to(image: Path, start: Path) -> str:
 
 
 def _labelme(image: Labelled, names: list[str], path: str) -> dict[str, Any]:
-    shapes = [
+    shapes: list[dict[str, Any]] = [
         {"label": names[label], "points": [box[:2], box[2:]], "group_id": None, "shape_type": "rectangle", "flags": {}}
         for box, label in zip(image.boxes, image.labels, strict=True)
     ]

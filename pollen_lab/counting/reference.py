@@ -8,9 +8,9 @@ import numpy as np
 from pydantic import BaseModel
 
 from pollen_lab.core.detections import Detections
-from pollen_lab.counting.appearance import appearance, differences
+from pollen_lab.core.stored import read_stored, write_stored
+from pollen_lab.counting.appearance import FIELD_TRAITS, appearance, differences
 from pollen_lab.counting.naming import Naming, grain_scores
-from pollen_lab.counting.stored import read_stored, write_stored
 from pollen_lab.evaluation.outcomes import Outcome, match
 from pollen_lab.imaging.reading import read_image
 from pollen_lab.imaging.tiles import rescale
@@ -40,6 +40,7 @@ class Reference(BaseModel, frozen=True):
         self, fields: np.ndarray, labels: np.ndarray, grain_px: np.ndarray, scores: np.ndarray
     ) -> list[str]:
         """How a sample is unlike the validation data, given its fields' appearance and its whole grains."""
+        fields = fields if len(labels) >= FEWEST_GRAINS else fields[:, :FIELD_TRAITS]
         found = differences(fields, self.lowest_appearance, self.highest_appearance)
         ratios = grain_px / np.array([*self.grain_px, None], float)[labels]
         ratios = ratios[np.isfinite(ratios)]
@@ -115,5 +116,5 @@ def _confusion(seen: Sightings, truth: Detections, naming: Naming) -> np.ndarray
     taxa = seen.taxon_scores.shape[1]
     counts = np.zeros((taxa + 1, taxa + 2), int)
     np.add.at(counts, (np.append(truth.labels, taxa)[matches], naming.labels(grains.taxon_scores)), 1)
-    np.add.at(counts, (np.delete(truth.labels, matches[matches >= 0]), -1), 1)
+    counts[:, -1] = np.bincount(np.delete(truth.labels, matches[matches >= 0]), minlength=taxa + 1)
     return counts

@@ -72,7 +72,9 @@ def count(
     Images that cannot be read raise no error: see the result's `record.unreadable`.
     """
     try:
-        settings = Settings(um_per_px=um_per_px, focus=focus, pictures=pictures, runtime=runtime)
+        settings = Settings.model_validate(
+            {"um_per_px": um_per_px, "focus": focus, "pictures": pictures, "runtime": runtime}
+        )
     except ValidationError as error:
         raise UserError(explained(error)) from error
     model, folder = model_folder(Path(model)).resolve(), CountFolder(Path(out).resolve())

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -82,7 +83,7 @@ def grain_rows(placed: Sequence[Placed], taxa: Sequence[str], naming: Naming) ->
 
 
 def image_rows(scans: Sequence[Scan], placed: Sequence[Placed], faults: Mapping[Scan, str]) -> pd.DataFrame:
-    rows = {
+    rows: dict[Scan, dict[str, Any]] = {
         scan: {"sample": scan.sample, "image": scan.image, "files": "|".join(scan.files), "fault": faults.get(scan)}
         for scan in scans
     }

@@ -45,7 +45,8 @@ class Tile:
         return cut(image, self.x, self.y, self.width, self.height)
 
     def owns(self, points: np.ndarray, slack: float = 0.0) -> np.ndarray:
-        return ((points >= np.subtract(self.core[:2], slack)) & (points < np.add(self.core[2:], slack))).all(-1)
+        inside = (points >= np.subtract(self.core[:2], slack)) & (points < np.add(self.core[2:], slack))
+        return np.asarray(inside.all(-1))
 
 
 def tile_grid(width: int, height: int, largest: int, overlap: int, multiple: int) -> list[Tile]:
