@@ -17,6 +17,11 @@ scale: null # model pixels per image pixel; null: from grain_px
 tile: null # largest tile in prediction; null: from the window and the grains
 background_share: 0.15 # windows drawn anywhere, per window drawn around a grain
 
+augmented_set: # for the leakage study: train on a fixed set of augmented images, as the paper did
+  split: null # `after` augmentation, the paper's order, or `before` it; null: no such set
+  grains: 600 # in the source images taken; null: all
+  draws_per_grain: 4
+
 slides: # the generated slides
   fields: 300
   size: 640

@@ -8,6 +8,7 @@ defaults:
 task:
   name: classifier
   explained_grains: 0
+  measure_cost: false
 
 model:
   name: classifier

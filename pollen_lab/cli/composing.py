@@ -7,26 +7,40 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 from unittest import mock
 
 import hydra
+from hydra.core.config_store import ConfigStore
 from hydra.errors import ConfigCompositionException, HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from pollen_lab.core.errors import UserError, explained, suggestion
 from pollen_lab.core.files import shipped_folder
 from pollen_lab.training.run_folder import RunFolder, flattened
-from pollen_lab.training.settings import RunSettings
+from pollen_lab.training.settings import RunSettings, was_launched
 
-TEXT_KEYS = ("data.root", "data.backgrounds", "data.group", "run_dir", "sweep_dir", "init_from", "resume")
+Checked = TypeVar("Checked", bound=BaseModel)
+
+TEXT_KEYS = (
+    "data.root",
+    "data.backgrounds",
+    "data.group",
+    "run_dir",
+    "sweep_dir",
+    "init_from",
+    "resume",
+    "logger.group",
+)
 
 
 def run_with_hydra(task: Callable[[DictConfig], Any], arguments: Sequence[str]) -> None:
     """Calls the task with the composed config, once or, after `-m`, once per job."""
-    arguments = [_quoted(argument) for argument in arguments]
+    arguments = [quoted(argument) for argument in arguments]
+    _refuse_changes_on_resume(arguments)
+    _register_experiments()
     application = hydra.main(str(shipped_folder("conf")), "config", version_base="1.3")(task)
     with (
         _plain_errors(arguments),
@@ -37,14 +51,17 @@ def run_with_hydra(task: Callable[[DictConfig], Any], arguments: Sequence[str]) 
 
 
 def compose(overrides: Sequence[str] = ()) -> DictConfig:
+    _register_experiments()
     with hydra.initialize_config_dir(str(shipped_folder("conf")), version_base="1.3"):
-        return hydra.compose("config", [_quoted(override) for override in overrides])
+        return hydra.compose("config", [quoted(override) for override in overrides])
 
 
 def run_settings(config: DictConfig) -> RunSettings:
     values = cast(dict[str, Any], OmegaConf.to_container(config, resolve=True, throw_on_missing=True))
     if values["resume"]:
         values = RunFolder(Path(values["resume"]).expanduser()).stored_config() | {"run_dir": values["resume"]}
+    if not values["run_dir"] and values["trainer"]["num_nodes"] * values["trainer"]["devices"] > 1 and was_launched():
+        raise UserError("Give a run_dir, so that all the processes work in one folder.")
     values["run_dir"] = values["run_dir"] or _new_run_dir(values["model"].get("name", "model"))
     for section, key in (
         (values, "run_dir"),
@@ -53,17 +70,34 @@ def run_settings(config: DictConfig) -> RunSettings:
         (values["data"], "backgrounds"),
     ):
         section[key] = section[key] and Path(section[key]).expanduser().resolve()
+    return checked(RunSettings, {name: values[name] for name in RunSettings.model_fields if name in values})
+
+
+def checked(kind: type[Checked], values: Any, **more: Any) -> Checked:
     try:
-        return RunSettings(**{name: values[name] for name in RunSettings.model_fields if name in values})
+        return kind(**values, **more)
     except ValidationError as error:
         raise UserError(explained(error)) from error
+
+
+def _register_experiments() -> None:
+    for file in shipped_folder("experiments").glob("*.yaml"):
+        ConfigStore.instance().store(file.stem, OmegaConf.load(file), group="experiment", package="_global_")
+
+
+def _refuse_changes_on_resume(arguments: Sequence[str]) -> None:
+    if len(arguments) > 1 and any(argument.startswith("resume=") for argument in arguments):
+        raise UserError(
+            "resume=RUN takes every setting from that run, so give nothing beside it. To go on with other "
+            "trainer or logger settings, repeat the run's own command with them."
+        )
 
 
 def _new_run_dir(model_name: str) -> Path:
     return Path("runs") / f"{time.strftime('%Y%m%d-%H%M%S')}-{model_name}"
 
 
-def _quoted(override: str) -> str:
+def quoted(override: str) -> str:
     """Paths and patterns are taken as typed, though Hydra's grammar has other uses for their characters."""
     key, _, value = override.partition("=")
     if key.lstrip("+") not in TEXT_KEYS or value == "null" or re.fullmatch(r"""(['"]).*\1""", value):

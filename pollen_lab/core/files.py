@@ -55,6 +55,20 @@ def require_unused(folder: Path) -> None:
         raise UserError(f"{folder} already holds files. Name a new output folder, or remove this one.")
 
 
+@contextmanager
+def exclusive(folder: Path) -> Iterator[None]:
+    """Keeps other processes from working in the folder meanwhile. A killed process frees it."""
+    import filelock
+
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        held = filelock.FileLock(folder / ".lock").acquire(blocking=False)
+    except filelock.Timeout:
+        raise UserError(f"Another process is working in {folder}. Wait for it, or name another folder.") from None
+    with held:
+        yield
+
+
 def cache_folder() -> Path:
     return Path(os.environ.get("POLLEN_LAB_CACHE") or platformdirs.user_cache_dir("pollen-lab"))
 

@@ -18,6 +18,10 @@ FIGURES = "figures"
 PER_TAXON_FILE = "per_taxon.csv"
 
 
+def pictures_of(folder: Path) -> dict[str, Path]:
+    return {path.stem: path for path in sorted((folder / FIGURES).glob("[!.]*"))}
+
+
 def write_run_report(folder: Path) -> Path:
     """Draws the figures, and writes the per-taxon table and the page."""
     metrics, run = read_json(folder / METRICS_FILE), RunFolder(folder)
@@ -46,7 +50,7 @@ def write_run_report(folder: Path) -> Path:
         metrics=metrics,
         split_name=split,
         titles=training_figures.METRIC_TITLES,
-        figures={path.stem: path for path in (folder / FIGURES).iterdir()},
+        figures=pictures_of(folder),
         training=training,
         notes=read_json(run.record).get("notes", []) if run.stage else [],
     )

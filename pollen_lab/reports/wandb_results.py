@@ -1,5 +1,6 @@
 """Sends a folder's tables and figures to a W&B run."""
 
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -9,12 +10,12 @@ from pytorch_lightning.loggers import WandbLogger
 
 
 def log_results(
-    logger: WandbLogger, summary: Mapping[str, Any], tables: Iterable[Path], pictures: Iterable[Path]
+    logger: WandbLogger, summary: Mapping[str, Any], tables: Iterable[Path], pictures: Mapping[str, Path]
 ) -> None:
     import wandb
 
     logger.experiment.log(
         {table.stem: wandb.Table(dataframe=pd.read_csv(table)) for table in tables}
-        | {picture.stem: wandb.Image(str(picture)) for picture in pictures}
+        | {re.sub(r"[^\w.-]+", "_", name): wandb.Image(str(picture)) for name, picture in pictures.items()}
     )
     logger.experiment.summary.update(dict(summary))

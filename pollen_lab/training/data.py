@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from pollen_lab.core.errors import UserError, suggestion
 from pollen_lab.core.taxa import OTHER, taxon_key
+from pollen_lab.datasets.composing import composed_fields
 from pollen_lab.datasets.crops import with_grain_boxes
 from pollen_lab.datasets.fields import Dataset
 from pollen_lab.datasets.loading import load_dataset
@@ -30,8 +31,6 @@ def training_data(data: Data) -> Dataset:
     """Labelled fields for a detector. From crops, they are composed."""
     dataset = split_data(data)
     if dataset.format == "crops":
-        from pollen_lab.datasets.composing import composed_fields
-
         composed = composed_fields(dataset, data.backgrounds, data.crop_scale, data.composed_fields, data.split_seed)
         um_per_px = dataset.um_per_px and dataset.um_per_px / data.crop_scale
         dataset = replace(load_dataset(composed), problems=dataset.problems, um_per_px=um_per_px)

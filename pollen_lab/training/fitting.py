@@ -1,6 +1,8 @@
 """Assembles the samples, the Lightning module and the trainer for a task, and trains."""
 
 import logging
+import os
+import sys
 import warnings
 from contextlib import closing
 from pathlib import Path
@@ -9,6 +11,7 @@ from typing import Any
 import pytorch_lightning as pl
 import torch
 from pytorch_lightning.loggers import Logger
+from pytorch_lightning.plugins.environments import LightningEnvironment, TorchElasticEnvironment
 from pytorch_lightning.plugins.io import TorchCheckpointIO
 from pytorch_lightning.utilities import move_data_to_device, rank_zero_only
 
@@ -57,7 +60,9 @@ def fit(
     schedule = settings.schedule.model_copy(update={"lr": settings.schedule.lr * task.lr_factor})
     device = hardware.choose_device(settings.trainer)
     precision = hardware.choose_precision(settings.trainer, device)
-    pixels = folder.path / f".pixels-{rank_zero_only.rank}"
+    rank = rank_zero_only.rank if settings.trainer.processes > 1 else 0
+    pixels = folder.path / f".pixels-{rank}"
+    folder.path.mkdir(parents=True, exist_ok=True)
     with closing(task.samples(dataset.splits["val"], None, 0, pixels)) as clean:
         micro_batch = _micro_batch(task, clean, settings, device, precision)
         validation = Validation.of(task, dataset.splits["val"], clean, micro_batch)
@@ -73,7 +78,7 @@ def fit(
             *(device, precision, task.description, samples.epoch_size, schedule.batch_size),
             f" ({passes} passes of {micro_batch})" if passes > 1 else "",
         )
-        if rank_zero_only.rank == 0:
+        if rank == 0:
             folder.update(
                 device=str(device), precision=precision, micro_batch=micro_batch, epoch_size=samples.epoch_size
             )
@@ -87,7 +92,10 @@ def fit(
             warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")  # advice for other set-ups
             trainer = _trainer(settings.trainer, device, precision, passes, callbacks, logger)
             learner = Learner(task.network, samples, schedule, budget, micro_batch, workers)
-            trainer.fit(learner, ckpt_path=checkpoint, weights_only=True)
+            try:
+                trainer.fit(learner, ckpt_path=checkpoint, weights_only=True)
+            except SystemExit:  # how Lightning leaves on a signal, and after SIGTERM with status 0
+                sys.exit(f'Stopped. Go on with: pollen-lab train "resume={folder.path}"')
     return history.best_outcomes
 
 
@@ -117,6 +125,9 @@ def _trainer(
 ) -> pl.Trainer:
     logging.getLogger("pytorch_lightning").setLevel(logging.ERROR)
     logging.getLogger("lightning_fabric").setLevel(logging.ERROR)
+    on_a_cluster = settings.processes > 1 and (
+        TorchElasticEnvironment.detect() or int(os.environ.get("SLURM_NTASKS", 1)) > 1
+    )
     return pl.Trainer(
         accelerator=device.type,
         devices=settings.devices,
@@ -125,7 +136,8 @@ def _trainer(
         accumulate_grad_batches=passes,
         callbacks=callbacks,
         logger=logger or False,
-        plugins=[WholeCheckpoints()],
+        strategy="ddp_find_unused_parameters_true" if settings.processes > 1 else "auto",
+        plugins=[WholeCheckpoints(), *([] if on_a_cluster else [LightningEnvironment()])],
         max_epochs=1,  # one endless epoch, which the budget ends
         deterministic="warn" if device.type == "cuda" else None,
         use_distributed_sampler=False,

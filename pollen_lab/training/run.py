@@ -27,7 +27,8 @@ def untrained_task(settings: RunSettings, dataset: Dataset) -> Task:
 
 def augmentation_plan(settings: RunSettings, dataset: Dataset) -> AugmentationPlan:
     counts = grains_per_taxon(dataset.splits["train"], len(dataset.taxa))
-    return plan_augmentation(settings.aug, dataset.taxa, counts.tolist())
+    config = {"name": "none"} if settings.data.augmented_set.split else settings.aug  # its images already are
+    return plan_augmentation(config, dataset.taxa, counts.tolist())
 
 
 def train_and_score(

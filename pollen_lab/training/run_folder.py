@@ -8,12 +8,11 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import filelock
 import yaml
 
 from pollen_lab import __version__
 from pollen_lab.core.errors import UserError
-from pollen_lab.core.files import read_json, read_text, require_unused, write_json, write_text
+from pollen_lab.core.files import exclusive, read_json, read_text, require_unused, write_json, write_text
 from pollen_lab.training.settings import RunSettings
 
 FORMAT_VERSION = 1
@@ -69,23 +68,15 @@ class RunFolder:
     @contextmanager
     def claimed(self, settings: RunSettings, data_fingerprint: str) -> Iterator[None]:
         """Starts the run, or takes up the same run again, and keeps other processes out meanwhile."""
-        self.path.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(self.path / ".lock", blocking=False)
-        try:
-            lock.acquire()
-        except filelock.Timeout:
-            raise UserError(f"Another process is training in {self.path}. Wait, or name a new run_dir.") from None
-        try:
+        with exclusive(self.path):
             self.refuse_other_settings(settings)
             if self.stage is None:
                 self._start(settings, data_fingerprint)
             elif read_json(self.record)["data_fingerprint"] != data_fingerprint:
                 raise UserError(f"The images or labels have changed since the run in {self.path}. Name a new run_dir.")
-            yield
-        finally:
-            lock.release()
-            for leftover in self.path.glob(".pixels-*"):
+            for leftover in [*self.path.glob(".partial-*"), *self.model.glob(".partial-*")]:
                 leftover.unlink()
+            yield
 
     def _start(self, settings: RunSettings, data_fingerprint: str) -> None:
         write_text(self.config, yaml.safe_dump(settings.model_dump(mode="json"), sort_keys=False, allow_unicode=True))

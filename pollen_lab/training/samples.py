@@ -57,11 +57,15 @@ class Samples(torch.utils.data.Dataset, ABC):
             rows.append(np.column_stack([np.resize(grains, draws), np.arange(draws) < len(grains)]))
         return rng.permutation(np.concatenate(rows))
 
-    def __getitem__(self, number: int) -> Sample:
+    def draw(self, number: int) -> list[int]:
+        """The row of `epoch_order` for a sample."""
         epoch, position = divmod(number, self.epoch_size)
         if epoch != self._epoch:
             self._epoch, self._order = epoch, self.epoch_order(epoch)
-        grain, is_first = self._order[position].tolist()
+        return self._order[position].tolist()
+
+    def __getitem__(self, number: int) -> Sample:
+        grain, is_first = self.draw(number)
         plan = None if self.plan and is_first and self.plan.clean_first_draw else self.plan
         return self.sample(grain, plan, np.random.default_rng([self.seed, 1, number]))
 

@@ -1,6 +1,7 @@
 """The checked form of a run's config. What each setting means, and its default, stands in conf/."""
 
 import functools
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
@@ -15,6 +16,7 @@ class Section(BaseModel):
 class Task(Section):
     name: Literal["detector", "classifier"]
     explained_grains: NonNegativeInt
+    measure_cost: bool
 
 
 class Slides(Section):
@@ -22,6 +24,12 @@ class Slides(Section):
     size: PositiveInt
     um_per_px: PositiveFloat
     seed: NonNegativeInt
+
+
+class AugmentedSet(Section):
+    split: Literal["before", "after"] | None
+    grains: PositiveInt | None
+    draws_per_grain: PositiveInt
 
 
 class Data(Section):
@@ -41,6 +49,7 @@ class Data(Section):
     scale: float | None = Field(gt=0, le=16)
     tile: int | None = Field(gt=0, le=4096)
     background_share: NonNegativeFloat
+    augmented_set: AugmentedSet
     slides: Slides
     demo_minutes: PositiveFloat | None
 
@@ -125,4 +134,10 @@ class RunSettings(Section):
 
     def identity(self) -> dict[str, Any]:
         """The settings that make a run what it is. Where and on what it runs is not among them."""
-        return self.model_dump(mode="json", exclude={"run_dir": True, "trainer": True, "logger": True})
+        aside: Any = {"run_dir": True, "trainer": True, "logger": True, "task": {"measure_cost"}}
+        return self.model_dump(mode="json", exclude=aside)
+
+
+def was_launched() -> bool:
+    """Whether this process is one of several that torchrun, Slurm or we have started for one run."""
+    return "LOCAL_RANK" in os.environ or int(os.environ.get("SLURM_NTASKS", 1)) > 1

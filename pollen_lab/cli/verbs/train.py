@@ -15,6 +15,7 @@ def command(context: typer.Context) -> None:
     \b
     Example:
       pollen-lab train model=yolo11n data.root=my_data schedule.max_minutes=15 run_dir=runs/first
+      pollen-lab train -m experiment=table5 data.root=my_data sweep_dir=sweeps/table5
 
     Without data.root it trains on synthetic slides. `--cfg job` prints every setting,
     and `resume=RUN` finishes an interrupted run.
@@ -25,9 +26,15 @@ def command(context: typer.Context) -> None:
 
 
 def train(config: "DictConfig") -> None:
+    from hydra.core.hydra_config import HydraConfig
+    from hydra.types import RunMode
+
     from pollen_lab.cli.composing import run_settings
+    from pollen_lab.cli.processes import run
 
-    started, settings = time.time(), run_settings(config)
-    from pollen_lab.cli.job import run_job  # slow to import, so after the clock starts and the settings are checked
+    if HydraConfig.get().mode == RunMode.MULTIRUN:
+        from pollen_lab.cli.sweeping import run_sweep_job
 
-    run_job(settings, started)
+        run_sweep_job(config)
+    else:
+        run(run_settings(config), time.time())

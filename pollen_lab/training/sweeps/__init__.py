@@ -1,0 +1,1 @@
+"""Many runs in one folder: grids and Optuna searches."""
