@@ -31,14 +31,14 @@ def grain_outline(crop: np.ndarray) -> np.ndarray:
 
 
 def _traced(image: np.ndarray) -> np.ndarray | None:
-    difference = _slide_colour(image) - image
+    difference = slide_colour(image) - image
     matter = np.maximum(difference.max(2), -HALO_WEIGHT * difference.min(2))
     contrast = np.percentile(matter, 95)
     if contrast < MIN_CONTRAST:
         return None
     # Strong contrast counts for little more than weak, or the walls inside a grain would outbid its edge.
     matter = (matter / (matter + 0.5 * contrast)).astype(np.float32)
-    centre = (np.array(matter.shape[::-1], np.float32) - 1) / 2
+    centre = _likely_centre(matter)
     for _ in range(2):  # the second time from the grain's own centre
         scores = _wall_scores(matter, centre)
         path = _best_loop(scores)
@@ -49,10 +49,17 @@ def _traced(image: np.ndarray) -> np.ndarray | None:
     return (np.roll(outline, 1, 0) + 4 * outline + np.roll(outline, -1, 0)) / 6
 
 
-def _slide_colour(image: np.ndarray) -> np.ndarray:
+def slide_colour(image: np.ndarray) -> np.ndarray:
     """From the corners, which even a tight crop leaves free."""
     y, x = np.ogrid[-1 : 1 : image.shape[0] * 1j, -1 : 1 : image.shape[1] * 1j]  # type: ignore[misc]
     return np.median(image[x**2 + y**2 > 1.2], axis=0)
+
+
+def _likely_centre(matter: np.ndarray) -> np.ndarray:
+    """The centre of mass, in which the middle of the crop counts most."""
+    height, width = matter.shape
+    moments = cv2.moments(matter**2 * np.outer(np.hanning(height + 2)[1:-1], np.hanning(width + 2)[1:-1]))
+    return np.array([moments["m10"], moments["m01"]], np.float32) / moments["m00"]
 
 
 def _wall_scores(matter: np.ndarray, centre: np.ndarray) -> np.ndarray:

@@ -20,6 +20,11 @@ def training_splits(
         raise UserError(f"There is no fold {fold} of {folds}. Use at least 2 folds, and count them from 0.")
     if fold is None and {"train", "val"} <= dataset.splits.keys():
         return dataset
+    if dataset.composited:
+        raise UserError(
+            f"{dataset.root} is composited: a grain recurs in several fields, so a new split would score what it "
+            "trained on. Use its own train and val splits, or train from the crops."
+        )
 
     pool = [field for name, split in dataset.splits.items() if name != "test" for field in split]
     faults = [problem for problem in dataset.problems if problem.kind == "bad_label"]

@@ -1,21 +1,15 @@
 """A whole synthetic data set, in COCO format."""
 
-import hashlib
-import json
 import logging
-import shutil
 from pathlib import Path
-from typing import Any
 
-import cv2
 import numpy as np
 import tifffile
-from filelock import FileLock
-from PIL import Image
 
 from pollen_lab.core.errors import UserError
-from pollen_lab.core.files import atomic, cache_folder, require_unused, write_text
-from pollen_lab.datasets.synthetic.field import DrawnField, check_field, draw_field
+from pollen_lab.core.files import atomic, require_unused
+from pollen_lab.datasets.generated import CocoSplit, cached, write_jpeg, write_labels
+from pollen_lab.datasets.synthetic.field import check_field, draw_field
 from pollen_lab.datasets.synthetic.morphology import ABUNDANCE, MARKER, MORPHOLOGY, TAXA
 
 log = logging.getLogger(__name__)
@@ -43,38 +37,25 @@ def write_slides(
         "um_per_px": um_per_px,
         "seed": seed,
     }
-    categories = [{"id": label + 1, "name": name} for label, name in enumerate([*TAXA, MARKER] if marker else TAXA)]
     log.info("Drawing %d synthetic fields of %d px at %g µm/px", fields, size, um_per_px)
     number, labels = 0, {}
     for split, count in {"train": fields - 2 * held_out, "val": held_out, "test": held_out}.items():
-        images: list[dict[str, Any]] = []
-        annotations: list[dict[str, Any]] = []
+        labels[split] = CocoSplit()
         for taxa in _deal(np.random.default_rng([seed, number, 1]), abundance, count, round(count * per_field)):
             number += 1
             field = draw_field(np.random.default_rng([seed, number]), taxa, size, size, um_per_px, planes)
             path = folder / split / f"synthetic_{number:04d}.{'jpg' if planes == 1 else 'tif'}"
             _save(path, field.planes)
-            images.append({"id": number, "file_name": path.name, "width": size, "height": size})
-            annotations += _annotations(field, number, first_id=len(annotations) + 1)
-        labels[split] = {"info": info, "categories": categories, "images": images, "annotations": annotations}
-    for split, coco in labels.items():  # last, so that an interrupted folder does not pass for a data set
-        write_text(folder / split / "_annotations.coco.json", json.dumps(coco))
+            labels[split].add_image(number, path, size)
+            for label, outline in zip(field.grains.labels, field.outlines, strict=True):
+                labels[split].add_grain(label, outline)
+    write_labels(folder, labels, [*TAXA, MARKER] if marker else TAXA, info)
 
 
 def cached_slides(fields: int, size: int, um_per_px: float, seed: int, planes: int = 1, marker: bool = False) -> Path:
     """The folder of `write_slides` in the user's cache, drawn on first use."""
-    key = hashlib.sha256(repr((fields, size, float(um_per_px), seed, planes, marker)).encode())
-    for source in sorted(Path(__file__).parent.glob("*.py")):
-        key.update(source.read_bytes())
-    folder = cache_folder() / "slides" / f"synthetic-{key.hexdigest()[:16]}"
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_suffix(".lock")):
-        if not folder.is_dir():
-            partial = folder.with_suffix(".partial")
-            shutil.rmtree(partial, ignore_errors=True)  # left by a killed process
-            write_slides(partial, fields, size, um_per_px, seed, planes, marker)
-            partial.rename(folder)
-    return folder
+    inputs = (fields, size, float(um_per_px), seed, planes, marker)
+    return cached("synthetic", inputs, Path(__file__).parent.glob("*.py"), lambda folder: write_slides(folder, *inputs))
 
 
 def _abundance(side_um: float, marker: bool) -> dict[str, float]:
@@ -108,24 +89,8 @@ def _deal(rng: np.random.Generator, abundance: dict[str, float], fields: int, gr
 
 
 def _save(path: Path, planes: np.ndarray) -> None:
-    with atomic(path) as partial:
-        if len(planes) == 1:
-            Image.fromarray(planes[0]).save(partial, quality=92, subsampling=0)
-        else:
+    if len(planes) == 1:
+        write_jpeg(path, planes[0])
+    else:
+        with atomic(path) as partial:
             tifffile.imwrite(partial, planes, photometric="rgb", compression="jpeg", compressionargs={"level": 92})
-
-
-def _annotations(field: DrawnField, image_id: int, first_id: int) -> list[dict[str, Any]]:
-    polygons = [outline.round(2) for outline in field.outlines]
-    return [
-        {
-            "id": first_id + index,
-            "image_id": image_id,
-            "category_id": int(label) + 1,
-            "bbox": [*polygon.min(0).tolist(), *np.ptp(polygon, axis=0).round(2).tolist()],
-            "area": round(cv2.contourArea(polygon.astype(np.float32)), 2),
-            "segmentation": [polygon.ravel().tolist()],
-            "iscrowd": 0,
-        }
-        for index, (label, polygon) in enumerate(zip(field.grains.labels, polygons, strict=True))
-    ]
