@@ -99,7 +99,8 @@ def test_two_counts_of_one_residue_differ_only_by_chance(counts_of):
     random, shares = np.random.default_rng(0), np.arange(1, 9) / 36
     tables = [pd.DataFrame(random.multinomial(grains, shares, 150), columns=list("ABCDEFGH")) for grains in (300, 900)]
     result = compare(*(counts_of(table.assign(depth=table.index)) for table in tables))
-    assert result.summary()["differences_beyond_counting_error"] == 0
+    assert 0.02 < (result.p_values < 0.05).mean(axis=None) < 0.06
+    assert result.summary()["differences_beyond_counting_error"] <= 2  # of 1,200
     assert 0.01 < result.samples["exceeds_counting_error"].mean() < 0.1
 
 

@@ -50,12 +50,12 @@ _GENERA = {
         zygnema""",
     "FUNG": "cercophora coniochaeta fungal fungi gelasinospora glomus podospora sordaria sporormiella",
 }
-# Keyed by the first eight letters, which is all that old files keep.
-_USUAL = {genus[:8]: group for group, genera in _GENERA.items() for genus in genera.split()}
+# Old files keep only the first eight letters of a name.
+_USUAL = {key: group for group, genera in _GENERA.items() for genus in genera.split() for key in (genus, genus[:8])}
 _NOT_POLLEN = re.compile(
     r"charcoal|temperature|precipitation|concentration|influx|accumulation|sedimentation|tephra|stomat|susceptib|ignition"
     r"|\b(sums?|(sub)?totals?|conc|temp|precip|rainfall|loi\d*|ap|nap|tlp|ratio|ph|d1[358][cno]|exotics?|debris"
-    r"|non ?pollen|thickness|lat|latitude|lon|long|longitude|elevation|altitude|zone|core|section|site|images|fields)\b"
+    r"|non ?pollen|thickness|lat|latitude|lon|long|longitude|elevation|altitude|zone|core|section|site|images|fields|counts?|counted|size)\b"
     r"|^(trees?|shrubs?|herbs?|aquatics?|(non )?arboreal|trees (and )?shrubs|x|n|index|unnamed \d+|)( pollen)?$"
 )
 _UNIDENTIFIED = re.compile(r"\b(indet|unident|undeterm|unknown|corroded|crumpled|degraded|broken|concealed)|^others?$")
@@ -63,8 +63,8 @@ _UNIDENTIFIED = re.compile(r"\b(indet|unident|undeterm|unknown|corroded|crumpled
 
 def usual_group(name: str) -> str:
     key = column_key(name).replace("ë", "e")
-    genus = _USUAL.get(key.removeprefix("cf ").split(" ")[0][:8])
-    if _NOT_POLLEN.search(key) and not (genus and re.search(r"\b(long|section)\b", key)):
+    genus = _USUAL.get(key.removeprefix("cf ").split(" ")[0])
+    if _NOT_POLLEN.search(key) and not (genus and re.search(r"\b(long|section|size|counts?)\b", key)):
         return NOT_POLLEN
     if genus:
         return genus

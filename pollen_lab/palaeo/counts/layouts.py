@@ -66,6 +66,10 @@ def _from_rows(table: Table) -> Wide:
     groups = {}
     if "group" in labels:
         groups = {name: group_named(cell) for name, cell in table.cells.iloc[labels.index("group")].items() if cell}
+    if units := [row for row, label in enumerate(labels) if label in {"unit", "units"}]:
+        pairs = zip(table.names, table.cells.iloc[units[0]], strict=True)
+        names = [f"{name} ({unit})" if role_of(name) not in {None, "sample"} else name for name, unit in pairs]
+        table = replace(table, cells=table.cells.set_axis(names, axis=1))
     is_sample = [not re.fullmatch(r"group|units?|sums?|totals?|mean|average", label) for label in labels]
     return Wide(table.where(is_sample), groups)
 

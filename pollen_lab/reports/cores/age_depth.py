@@ -96,7 +96,7 @@ def _draw_prior(axes: Axes, draws: np.ndarray, grid: np.ndarray, log_priors: lis
     axes.hist(
         draws[np.isfinite(draws)],
         40,
-        (0, grid[-1]),
+        range=(0, grid[-1]),
         density=True,
         histtype="stepfilled",
         color="0.75",

@@ -85,7 +85,7 @@ def draw_diagrams(profiles: Mapping[str, Profile], style: DiagramStyle) -> Figur
 
 def _heading(panel: Panel) -> str:
     name = panel.taxon.replace("_", " ")
-    return (name if len(name) <= 42 else name[:41] + "…") + (f" (÷{panel.reduced})" if panel.reduced > 1 else "")
+    return (name if len(name) <= 42 else name[:41] + "…") + (f" (1/{panel.reduced} scale)" if panel.reduced > 1 else "")
 
 
 def _draw_scales(strata: Strata, profile: Profile, by_age: bool) -> float:

@@ -36,7 +36,8 @@ def test_ways_to_write_one_calendar_date(read, text, options):
 
 def test_kinds_offsets_and_order(read):
     dates = read(
-        "id,14C age,error,depth,method,delta.R,delta.STD\nc,3070,90,30,OSL,,\nb,2000,40,20,AMS,150,30\na,-60,2,0,surface,,",
+        "id,14C age,error,depth,method,delta.R,delta.STD\n"
+        "c,3070,90,30,OSL,,\nb,2000,40,20,AMS,150,30\na,-60,2,0,surface,,",
         curve="SHCal20",
         measured_in=2020,
     )

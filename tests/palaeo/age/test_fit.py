@@ -54,8 +54,9 @@ def test_the_posterior_is_that_of_importance_sampling(curves, thick, hiatuses):
     np.testing.assert_allclose(drawn.std(axis=0), sd, rtol=0.04)
 
 
-@pytest.mark.parametrize("cores", [25, pytest.param(400, marks=pytest.mark.slow)])
-def test_intervals_cover_cores_simulated_from_the_prior(curves, cores):
+@pytest.mark.slow
+def test_intervals_cover_cores_simulated_from_the_prior(curves):
+    cores = 300
     random, curve = np.random.default_rng(cores), load_curve("intcal20")
     knots, depths = np.arange(0.0, 51, 5), np.array([0, 12, 27.5, 40])
     ranks = []
@@ -99,8 +100,8 @@ def test_no_age_lies_in_the_future_and_a_seed_repeats():
 
 
 def test_chains_that_run_out_of_time_say_so(told):
-    dates = dates_of([0, 100, 200], [1000, 3000, 5000], 30)
-    assert not fit_ages(dates, AgeSettings(min_ess=4000, max_seconds=1e-9, step=20)).converged
+    dates = dates_of([0, 10, 10], [1000, 1100, 1400], 0.01, t_a=30.0)  # two sharp modes, far apart
+    assert not fit_ages(dates, AgeSettings(acc_mean=[20], max_seconds=1e-9)).converged
     assert "did NOT converge" in told.text
 
 

@@ -22,6 +22,7 @@ def saved(tmp_path):
         "sample,depth,Pinus,Poaceae,Typha\nA,10,30,10,2\nB,20.5,5,15,0",
         "Lake X\n\nDepth (m);Pinus;Poaceae;Typha;Notes\n0,205;5;15;;sandy\n0,1;30;10;2;\nTotal;35;25;2;",
         "depth top,depth bottom,Pinus,Poaceae,Typha,pinus \n9,11,20,10,2,10\n20,21,5,15,,",
+        "ID,depth,Pinus,Poaceae,Typha\nUnit,m,n,n,n\nA,0.1,30,10,2\nB,0.205,5,15,0",
         "taxon,10,20.5\nPinus,30,5\nPoaceae,10,15\nTypha,2,",
         ",10 cm,20.5 cm\nPinus,30,5\nPoaceae,10,15\nTypha,2,",
         "Depth (mm),100,205\nPinus,30,5\nPoaceae,10,15\nTypha,2,",
@@ -40,7 +41,8 @@ def test_layouts_give_the_same_counts(saved, text):
 def test_a_count_folder(saved, told):
     path = saved(
         "sample,depth,volume_cm3,weight_g,tablets,spores_per_tablet,spores_per_tablet_sd,marker,unreadable_images,"
-        "Pinus,Lycopodiaceae,Spore A,Indeterminate\nS1,1,2,3,1,9000,200,Spore A,0,10,3,40,1\nS2,2,2,3,1,9000,200,Spore A,2,20,0,50,0"
+        "Pinus,Lycopodiaceae,Spore A,Indeterminate\n"
+        "S1,1,2,3,1,9000,200,Spore A,0,10,3,40,1\nS2,2,2,3,1,9000,200,Spore A,2,20,0,50,0"
     )
     counts = read_counts(path.parent)
     assert counts.in_sum.to_dict() == {"Pinus": True, "Lycopodiaceae": False, "Indeterminate": False}
@@ -50,7 +52,7 @@ def test_a_count_folder(saved, told):
 
 def test_only_pollen_is_in_the_sum(saved):
     others = "Lycopodium,Charcoal,Pollen sum,July temperature,Concentration,Lycopodium spike,Foo,Bar"
-    taxa = "Pinus,Ageratum,Sumac,A,B,C"
+    taxa = "Pinus,Ageratum,Callitris,A,B,C"
     counts = read_counts(
         saved(f"depth,{taxa},{others}\n1,1,2,3,1,1,1,4,5,6,7,8,9,0.3,-2\n2,1,2,3,1,1,1,4,5,6,7,8,9,1.7,1")
     )
@@ -91,10 +93,9 @@ def test_neotoma_with_two_chronologies(saved):
         "Lycopodium tablets,concentration,grains/tablet,LABO,9666",
         "Sample quantity,volume,ml,LABO,0.5",
     ]
+    header = "sampleid,depth,chronologyname,age,variablename,element,units,ecologicalgroup,value"
     rows = [f"7,10,{ages},{variable}" for ages in ("Old,900", "New,1000") for variable in variables]
-    path = saved(
-        "\n".join(["sampleid,depth,chronologyname,age,variablename,element,units,ecologicalgroup,value", *rows])
-    )
+    path = saved("\n".join([header, *rows]))
     counts = read_counts(path, CountOptions(chronology="new"))
     laboratory = counts.samples[["age", "marker_counted", "tablets", "spores_per_tablet", "volume_cm3"]]
     assert laboratory.iloc[0].tolist() == [1000, 60, 2, 9666, 0.5] and counts.sums[0] == 30
@@ -102,7 +103,8 @@ def test_neotoma_with_two_chronologies(saved):
 
 def test_tilia_round_trip(saved, tmp_path):
     text = (
-        "sample,depth,age,volume,weight,density,tablets,spores per tablet,tablet sd,spike,Pinus,A & <b>,Typha,Charcoal\n"
+        "sample,depth,age,volume,weight,density,tablets,spores per tablet,tablet sd,spike,"
+        "Pinus,A & <b>,Typha,Charcoal\n"
         "S1,1.125,50,1,2,0.8,2,9666,200,40,10.5,3,1,7\nS2,2,90,1,2,0.9,2,9666,200,0,20,0,0,0"
     )
     counts = read_counts(saved(text))
@@ -136,12 +138,12 @@ def test_refusals(saved, text, message):
     ("name", "samples", "first_sum", "marker"),
     [
         ("LP08_counts.csv", 71, 324, "marker_counted"),
-        ("OYO.tlx", 49, 244, None),
+        ("OYO.tlx", 54, 244, None),
         ("RUMUIKU PollenData.xls", 96, 90, None),
-        ("crystal.tlx", 21, 190, "Spike"),
-        ("spicer.tlx", 143, 303.5, "Microspheres"),
+        ("crystal.tlx", 23, 190, "Spike"),
+        ("spicer.tlx", 145, 303.5, "Microspheres"),
         ("hoya_del_castillo_pollen-data.csv", 34, 116, None),
-        ("tula94_pollen_first6samples.csv", 6, 0, "Microspheres"),
+        ("tula94_pollen_first6samples.csv", 6, 485, "Microspheres"),
     ],
 )
 def test_published_files(real_data, name, samples, first_sum, marker):
