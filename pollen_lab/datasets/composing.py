@@ -107,7 +107,7 @@ class _Composer:
             path = folder / f"composited_{folder.name}_{number:04d}.jpg"
             labels.add_image(number, path, self.side, source_background=source.path.name)
             canvas = Canvas(ground, self.random)
-            wanted = self.random.integers(*GRAINS) if number % EMPTY_EVERY else 0
+            wanted = int(self.random.integers(*GRAINS)) if number % EMPTY_EVERY else 0
             waiting.extend(islice(supply, max(wanted - len(waiting), 0)))
             for crop in [waiting.popleft() for _ in range(wanted)]:
                 if (outline := canvas.lay(self.grain(crop))) is not None:

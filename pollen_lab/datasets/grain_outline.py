@@ -51,7 +51,7 @@ def _traced(image: np.ndarray) -> np.ndarray | None:
 
 def slide_colour(image: np.ndarray) -> np.ndarray:
     """From the corners, which even a tight crop leaves free."""
-    y, x = np.ogrid[-1 : 1 : image.shape[0] * 1j, -1 : 1 : image.shape[1] * 1j]  # type: ignore[misc]
+    y, x = np.ogrid[-1 : 1 : image.shape[0] * 1j, -1 : 1 : image.shape[1] * 1j]
     return np.median(image[x**2 + y**2 > 1.2], axis=0)
 
 
@@ -65,7 +65,7 @@ def _likely_centre(matter: np.ndarray) -> np.ndarray:
 def _wall_scores(matter: np.ndarray, centre: np.ndarray) -> np.ndarray:
     """(rays, radii): how much more matter lies just inside each point than just outside."""
     points = centre + _DIRECTIONS[:, None] * RADII[:, None]
-    rays = cv2.remap(matter, points, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+    rays = cv2.remap(matter, points, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     beyond = np.maximum(-0.5 - points, points + 0.5 - matter.shape[::-1]).max(2)
     rays[beyond > 0] *= 0.5  # the crop's edge is a weak wall, for grains that touch it
     kernel = np.repeat([1, 0, -1], [BAND, 1, BAND]).astype(np.float32) / BAND
