@@ -36,7 +36,7 @@ def without_slumps(depths: np.ndarray, slumps: np.ndarray) -> np.ndarray:
 
 
 def inside_slump(depths: np.ndarray, slumps: np.ndarray) -> np.ndarray:
-    return ((depths[:, None] > slumps[:, 0]) & (depths[:, None] < slumps[:, 1])).any(axis=1)
+    return np.asarray(((depths[:, None] > slumps[:, 0]) & (depths[:, None] < slumps[:, 1])).any(axis=1))
 
 
 def cut_sections(

@@ -55,7 +55,8 @@ _USUAL = {key: group for group, genera in _GENERA.items() for genus in genera.sp
 _NOT_POLLEN = re.compile(
     r"charcoal|temperature|precipitation|concentration|influx|accumulation|sedimentation|tephra|stomat|susceptib|ignition"
     r"|\b(sums?|(sub)?totals?|conc|temp|precip|rainfall|loi\d*|ap|nap|tlp|ratio|ph|d1[358][cno]|exotics?|debris"
-    r"|non ?pollen|thickness|lat|latitude|lon|long|longitude|elevation|altitude|zone|core|section|site|images|fields|counts?|counted|size)\b"
+    r"|non ?pollen|thickness|lat|latitude|lon|long|longitude|elevation|altitude|zone|core|section|site"
+    r"|images|fields|counts?|counted|size)\b"
     r"|^(trees?|shrubs?|herbs?|aquatics?|(non )?arboreal|trees (and )?shrubs|x|n|index|unnamed \d+|)( pollen)?$"
 )
 _UNIDENTIFIED = re.compile(r"\b(indet|unident|undeterm|unknown|corroded|crumpled|degraded|broken|concealed)|^others?$")

@@ -118,11 +118,11 @@ def _from_long(table: Table, value_column: str, chronology: str | None) -> Wide:
         if len(several := sorted(set(table.text(column)))) > 1:
             raise UserError(f"{table.path} holds several cores ({column}: {', '.join(several[:5])}). Keep one.")
     label = "age"
-    if column := table.find("chronologyname", "chronologyid"):
-        names = list(dict.fromkeys(name for name in table.text(column) if name.casefold() not in MISSING)) or [""]
+    if chronologies := table.find("chronologyname", "chronologyid"):
+        names = list(dict.fromkeys(name for name in table.text(chronologies) if name.casefold() not in MISSING)) or [""]
         chosen = next((name for name in names if column_key(chronology or "") in column_key(name)), names[0])
         log.info("The file's chronologies: %s. '%s' is used.", "; ".join(names), chosen)
-        table = table.where(name == chosen or name not in names for name in table.text(column))
+        table = table.where(name == chosen or name not in names for name in table.text(chronologies))
         label = f"age ({chosen})"
     about = [name for name in table.names if role_of(name) not in {None, "age_bound"} and name != "new_age"]
     if not about:

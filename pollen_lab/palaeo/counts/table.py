@@ -92,7 +92,8 @@ def read_counts(path: Path, options: CountOptions | None = None) -> Counts:
 
 def _numbers(wide: Wide, positions: list[int]) -> pd.DataFrame:
     """Blank is zero, and columns of one name are added up."""
-    table, columns = wide.table, {}
+    table = wide.table
+    columns: dict[str, np.ndarray] = {}
     spellings: dict[str, str] = {}
     for position in positions:
         name = table.names[position]

@@ -72,7 +72,7 @@ def is_counted(values: pd.DataFrame) -> pd.Series:
 
 def _not_counts(values: pd.DataFrame) -> dict[str, str]:
     """Columns whose numbers show that they are something else, with the reason."""
-    reasons = {}
+    reasons: dict[str, str] = {}
     counted = is_counted(values)
     if counted[values.any()].mean() > 0.7:
         reasons |= dict.fromkeys(values.columns[~counted], "holds fractions, unlike the counts")

@@ -68,8 +68,8 @@ def _draw_ages(axes: Axes, fit: AgeFit) -> None:
         shown = slice(None, None, 1 + len(chance) // 300)
         reach = width * chance[shown] / chance.max()
         colour, label = (_CALENDAR, "Calendar date") if date.curve == CALENDAR else (_RADIOCARBON, "Calibrated date")
-        style = {"color": colour, "alpha": 0.6, "linewidth": 0.3, "label": label}
-        axes.fill_betweenx(calendar_years[shown] / years, date.depth - reach, date.depth + reach, **style)
+        outline = calendar_years[shown] / years, date.depth - reach, date.depth + reach
+        axes.fill_betweenx(*outline, color=colour, alpha=0.6, linewidth=0.3, label=label)
         if len(fit.dates) <= 10:
             corner = (date.depth, date.cal_hi95 / years)
             axes.annotate(date.id[:20], corner, (-5, 5), textcoords="offset points", fontsize=7, ha="center")

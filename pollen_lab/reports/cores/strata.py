@@ -1,6 +1,7 @@
 """The vertical axis of a diagram, and a sheet to draw panels along it in inches."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -36,15 +37,15 @@ class Strata:
         share = (levels - low) / span if span else np.full(len(levels), 0.5)
         return self.top + 0.06 + share * (self.height - 0.12)
 
-    def lines(self, segments: list, **style: object) -> None:
-        self.axes.add_collection(
-            LineCollection(segments, **({"colors": "black", "linewidths": 0.5} | style)), autolim=False
-        )
+    def lines(self, segments: list, **style: Any) -> None:
+        style = {"colors": "black", "linewidths": 0.5, **style}
+        self.axes.add_collection(LineCollection(segments, **style), autolim=False)
 
-    def text(self, x: float, y: float, text: str, **style: object) -> None:
-        self.axes.text(x, y, text, **({"fontsize": FONT, "ha": "center", "va": "center"} | style))
+    def text(self, x: float, y: float, text: str, **style: Any) -> None:
+        style = {"fontsize": FONT, "ha": "center", "va": "center", **style}
+        self.axes.text(x, y, text, **style)
 
-    def heading(self, x: float, text: str, **style: object) -> None:
+    def heading(self, x: float, text: str, **style: Any) -> None:
         self.text(x + 0.04, self.top - 0.04, text, rotation=50, rotation_mode="anchor", ha="left", va="center", **style)
 
     def frame(self, left: float, width: float, ticks: dict[float, str]) -> None:
@@ -86,7 +87,7 @@ def vertical_scales(counts: Counts, levels: np.ndarray, by_age: bool) -> list[tu
         if not known.any():
             continue
         values = np.maximum.accumulate(samples[column].to_numpy()[known])
-        ticks = MaxNLocator(11, steps=[1, 2, 5, 10]).tick_values(values[0], values[-1])
+        ticks = np.asarray(MaxNLocator(11, steps=[1, 2, 5, 10]).tick_values(values[0], values[-1]))
         ticks = ticks[(ticks >= values[0]) & (ticks <= values[-1])] if np.ptp(values) else values[:1]
         places = np.interp(ticks, values, levels[known])
         clear = np.diff(places, prepend=-np.inf) > np.ptp(levels) / 45  # ticks bunch up at a hiatus

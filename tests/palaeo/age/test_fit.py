@@ -100,7 +100,8 @@ def test_no_age_lies_in_the_future_and_a_seed_repeats():
 
 
 def test_chains_that_run_out_of_time_say_so(told):
-    dates = dates_of([0, 10, 10], [1000, 1100, 1400], 0.01, t_a=30.0)  # two sharp modes, far apart
+    depths = np.repeat([0, 10, 20, 30, 40], 2)
+    dates = dates_of(depths, 1000 + 20 * depths + [-40, 40] * 5, 0.01, t_a=30.0)  # two sharp modes at each depth
     assert not fit_ages(dates, AgeSettings(acc_mean=[20], max_seconds=1e-9)).converged
     assert "did NOT converge" in told.text
 
