@@ -36,6 +36,9 @@ log = logging.getLogger(__name__)
 
 def run_job(settings: RunSettings, started: float, on_validation: ValidationHook | None = None) -> Path:
     """Runs the job, or what is left of it, and returns its folder. A time budget counts from `started`."""
+    is_helper = settings.trainer.processes > 1 and rank_zero_only.rank > 0
+    if is_helper:
+        logging.getLogger("pollen_lab").setLevel(logging.ERROR)
     settings = with_demo_budget(settings)
     folder = RunFolder(settings.run_dir)
     folder.refuse_other_settings(settings)
@@ -45,7 +48,7 @@ def run_job(settings: RunSettings, started: float, on_validation: ValidationHook
     plan = augmentation_plan(settings, dataset)
     # Built before the folder is touched, so that a mistake in the model's settings leaves nothing behind.
     task = None if settings.has_two_stages else untrained_task(settings, dataset)
-    if settings.trainer.processes > 1 and rank_zero_only.rank > 0:  # helps to train, and leaves the rest to the first
+    if is_helper:  # it trains along, and leaves the rest to the first process
         _run_stages(settings, started)
         if task and folder.stage in (None, "started"):
             fit(task, dataset, plan, settings, started, None, None)

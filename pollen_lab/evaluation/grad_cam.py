@@ -99,7 +99,8 @@ class Explainer:
         # Finer levels also feed coarser ones, so the coarsest with a gradient is the one that the head read.
         level = max((level for level, gradient in enumerate(gradients) if gradient.any()), default=0)
         activation, gradient = (maps[level].detach().cpu().numpy() for maps in (features, gradients))
-        heat = self.method.get_cam_image(None, self.layers[level], None, activation, gradient)[0].clip(min=0)
+        heat = self.method.get_cam_image(None, self.layers[level], None, activation, gradient, False)
+        heat = np.nan_to_num(heat[0]).clip(min=0)
         return (heat / max(heat.max(), 1e-30)).astype(np.float32)
 
 

@@ -28,7 +28,9 @@ def explain_images(
     rows = []
     for name, path in images.items():
         image = card.framing.picture(read_planes(path))
-        explanation = explainer(image, grains_to_explain(predictor(image, lowest_score=0).best(), card.threshold), rival)
+        explanation = explainer(
+            image, grains_to_explain(predictor(image, lowest_score=0).best(), card.threshold), rival
+        )
         stem = name.replace("=", "_")
         title = f"{explainer.method} for {rival or 'the predicted taxa'}: {name}"
         save_figure(field_map(explanation, title), out / f"{stem}.field.png")

@@ -13,6 +13,7 @@ import torch
 from pytorch_lightning.loggers import Logger
 from pytorch_lightning.plugins.environments import LightningEnvironment, TorchElasticEnvironment
 from pytorch_lightning.plugins.io import TorchCheckpointIO
+from pytorch_lightning.strategies import DDPStrategy
 from pytorch_lightning.utilities import move_data_to_device, rank_zero_only
 
 from pollen_lab.augment.plan import AugmentationPlan
@@ -136,7 +137,9 @@ def _trainer(
         accumulate_grad_batches=passes,
         callbacks=callbacks,
         logger=logger or False,
-        strategy="ddp_find_unused_parameters_true" if settings.processes > 1 else "auto",
+        strategy=DDPStrategy(find_unused_parameters=True, broadcast_buffers=False)
+        if settings.processes > 1
+        else "auto",
         plugins=[WholeCheckpoints(), *([] if on_a_cluster else [LightningEnvironment()])],
         max_epochs=1,  # one endless epoch, which the budget ends
         deterministic="warn" if device.type == "cuda" else None,

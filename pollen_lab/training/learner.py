@@ -87,9 +87,15 @@ class Learner(pl.LightningModule):
         self.state_pair = [_floating_state(model) for model in (self.trained, self.network)]
 
     def on_train_batch_start(self, batch: Batch, index: int) -> None:
-        # Running statistics start from arbitrary values. Forgetting them fast makes a short run's model usable.
-        for norm, momentum in self.norms:
-            norm.momentum = max(momentum, 1 / (1 + NORM_SPAN * self.step))
+        """Sets how fast the running batch statistics move.
+
+        Faster at first, as they start from arbitrary values and a short run's model would be useless.
+        And so that the passes of a step count equally, as the processes of a step do.
+        """
+        passes = self.trainer.accumulate_grad_batches
+        for norm, own in self.norms:
+            per_step = max(own, 1 / (1 + NORM_SPAN * self.step))
+            norm.momentum = per_step / (passes * (1 - per_step) + (index % passes + 1) * per_step)
 
     def training_step(self, batch: Batch, index: int) -> dict[str, Any]:
         # Seeded by position, so that dropout and samplers within a model draw the same after a resume.

@@ -35,9 +35,9 @@ class Validation:
 
     def outcomes(self, network: nn.Module, trainer: pl.Trainer) -> list[Outcome]:
         """Each process takes its own fields, so none is scored twice."""
-        if trainer.world_size > 1:  # all score with the first one's batch statistics, which are the ones saved
-            for buffer in network.buffers():
-                torch.distributed.broadcast(buffer, 0)
+        if trainer.world_size > 1:  # each has the batch statistics of its own samples until now
+            for buffer in filter(torch.is_floating_point, network.buffers()):
+                buffer.copy_(trainer.strategy.reduce(buffer.contiguous()))
         mine = np.array_split(np.arange(len(self.fields)), trainer.world_size)[trainer.global_rank]
         own = self.task.outcomes(network, trainer.strategy.root_device, [self.fields[index] for index in mine])
         shares = [own] * trainer.world_size

@@ -1,0 +1,104 @@
+import hashlib
+import json
+import shutil
+
+import pandas as pd
+import pytest
+import yaml
+
+HEADLINE = ("precision", "recall", "f1", "map50", "map50_95")
+
+
+def metrics(folder):
+    return json.loads((folder / "metrics.json").read_text())
+
+
+def contents(folder):
+    return {file: hashlib.sha256(file.read_bytes()).digest() for file in folder.rglob("[!.]*") if file.is_file()}
+
+
+def test_a_run_learns_and_writes_every_result(fitted_run):
+    assert metrics(fitted_run)["map50"] >= 0.9
+    assert set(metrics(fitted_run)["per_class"]) == {"Asteraceae", "Elaeagnaceae", "Apiaceae"}
+    assert yaml.safe_load((fitted_run / "config.yaml").read_text())["model"]["backbone"]["_target_"]
+    record = json.loads((fitted_run / "run.json").read_text())
+    assert record["stage"] == "finished" and record["data_fingerprint"] and record["versions"]["torch"]
+    page = (fitted_run / "report.html").read_text()
+    assert page.count('src="data:image') == page.count("<img") == 7
+    assert not list(fitted_run.glob("checkpoint*")) + list(fitted_run.glob(".pixels*"))
+
+
+def test_curves_tables_and_pictures_reach_wandb_offline(fitted_run, wandb_log):
+    _, logged, files = wandb_log(fitted_run)
+    assert logged["val/map50"] == pytest.approx(pd.read_csv(fitted_run / "history.csv")["val/map50"].iloc[-1])
+    assert len(json.loads((files / logged["per_taxon.path"]).read_text())["data"]) == 3
+    assert all((files / logged[f"{name}.path"]).stat().st_size > 1000 for name in ("confusion", "grad_cam_grains"))
+
+
+def test_eval_repeats_the_runs_scores(cli, fitted_run, few_fields, tmp_path):
+    before = contents(few_fields)
+    assert cli("eval", fitted_run, few_fields, "--out", tmp_path / "out") == 0
+    assert [metrics(tmp_path / "out")[name] for name in HEADLINE] == pytest.approx(
+        [metrics(fitted_run)[name] for name in HEADLINE]
+    )
+    assert contents(few_fields) == before
+    assert cli("eval", fitted_run, few_fields, "--out", tmp_path / "out") == 2
+
+
+def test_eval_matches_taxa_by_name_and_scores_unsplit_data_whole(cli, fitted_run, few_fields, tmp_path):
+    data = shutil.copytree(few_fields / "val", tmp_path / "data")
+    (data / "classes.txt").write_text("ASTERACEAE \n=Unknown<script>\napiaceae\n")
+    assert cli("eval", fitted_run, data, "--out", tmp_path / "out") == 0
+    scores = metrics(tmp_path / "out")
+    assert (scores["split"], scores["images"]) == ("all", 4)
+    assert scores["per_class"]["Asteraceae"] == metrics(fitted_run)["per_class"]["Asteraceae"]
+    assert scores["per_class"]["Elaeagnaceae"]["map50"] is None
+    assert scores["per_class"]["=Unknown<script>"]["recall"] == 0
+    assert "<script>" not in (tmp_path / "out" / "report.html").read_text()
+    assert "\n=" not in (tmp_path / "out" / "per_taxon.csv").read_text()
+
+
+def test_the_test_split_is_scored_at_the_validation_threshold_and_a_run_is_never_overwritten(
+    cli, quick, tmp_path, capsys
+):
+    command = ["train", *quick, "model=yolo11n", f"run_dir={tmp_path}"]
+    assert cli(*command) == 0
+    scores, written = metrics(tmp_path), contents(tmp_path)
+    assert scores["split"] == "test" and scores["synthetic"]
+    assert scores["threshold"] == scores["other_splits"]["val"]["threshold"]
+    assert "test split, synthetic" in (tmp_path / "report.html").read_text()
+    assert cli(*command) == 0
+    assert cli(*command, "schedule.lr=0.1") == 2
+    assert "schedule.lr was 0.002, now 0.1" in capsys.readouterr().err
+    assert contents(tmp_path) == written
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("schedule.max_minuts=1", "Did you mean 'schedule.max_minutes'"),
+        ("model=yolo12", "yolo11n"),
+        ("schedule.lr=-1", "schedule.lr: Input should be greater than 0"),
+        ("data.root=/no/such (folder)", "/no/such (folder) does not exist"),
+        ("init_from=/no/run", "holds no detector"),
+        ("resume=/no/run", "nothing beside it"),
+    ],
+)
+def test_a_mistake_gets_a_short_message_and_leaves_nothing(cli, quick, tmp_path, capsys, override, message):
+    assert cli("train", *quick, override, f"run_dir={tmp_path / 'run'}") == 2
+    assert message in capsys.readouterr().err
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_folder_with_other_files_is_refused(cli, quick, tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    assert cli("train", *quick, f"run_dir={tmp_path}") == 2
+    assert [file.name for file in tmp_path.iterdir()] == ["notes.txt"]
+
+
+@pytest.mark.realdata
+@pytest.mark.parametrize("name", ["bccd", "tofsi_fields"])
+def test_real_data_trains_as_it_is(cli, real_data, tmp_path, name):
+    overrides = ["model=yolo11n", "schedule.max_steps=1", "schedule.batch_size=2", "logger=none"]
+    assert cli("train", f"data.root={real_data / name}", *overrides, f"run_dir={tmp_path}") == 0
+    assert metrics(tmp_path)["images"] == {"bccd": 87, "tofsi_fields": 1}[name]

@@ -1,0 +1,63 @@
+import cv2
+import numpy as np
+import pytest
+
+from pollen_lab.core.detections import Detections, box_iou
+from pollen_lab.inference.framing import Framing, frame_grains, suitable_scale
+from pollen_lab.inference.predictor import Predictor
+
+
+class BlobNetwork:
+    """Boxes each grey level that it sees, twice, as two taxa. It is surer of a fragment than of a whole grain."""
+
+    size_multiple = 32
+    name = "blobs"
+
+    def __call__(self, tiles):
+        boxes, scores = np.zeros((len(tiles), 600, 4), np.float32), np.zeros((len(tiles), 600, 2), np.float32)
+        for number, tile in enumerate(tiles[..., 0]):
+            count = 0
+            for level in np.unique(tile)[1:]:
+                for x, y, w, h, _ in cv2.connectedComponentsWithStats((tile == level).astype(np.uint8))[2][1:]:
+                    sureness = 0.9 if w != h else 0.8
+                    boxes[number, count : count + 2] = x, y, x + w, y + h
+                    scores[number, count : count + 2] = [[sureness, 0.1], [0.1, sureness - 0.1]]
+                    count += 2
+        return boxes, scores
+
+
+def drawn(boxes, width, height):
+    image = np.zeros((height, width, 3), np.uint8)
+    for number, (x1, y1, x2, y2) in enumerate(boxes):
+        image[y1:y2, x1:x2] = 50 + number % 7 * 20
+    return image
+
+
+def test_hundreds_of_touching_grains_are_each_found_once():
+    corners = [(x + dx, y) for y in range(3, 950, 47) for x in range(5, 1100, 71) for dx in (0, 24)]
+    boxes = np.array([(x, y, x + 24, y + 24) for x, y in corners])
+    found = Predictor(BlobNetwork(), Framing(scale=1, window=64, tile=192, overlap=32))(drawn(boxes, 1200, 1000)).best()
+    assert len(found) == len(boxes) > 600
+    assert (box_iou(boxes, found.boxes).max(1) == 1).all()
+    assert set(found.labels) == {0}
+
+
+@pytest.mark.parametrize("x", range(120, 200, 8))
+def test_a_grain_wider_than_the_overlap_is_found_once(x):
+    image = drawn([(x, 40, x + 48, 88)], 352, 128)
+    assert len(Predictor(BlobNetwork(), Framing(scale=1, window=64, tile=192, overlap=32))(image)) == 1
+
+
+def test_boxes_come_back_in_the_pixels_of_the_image():
+    found = Predictor(BlobNetwork(), Framing(scale=0.5, window=64, tile=192, overlap=32))(
+        drawn([(600, 300, 640, 340)], 900, 500)
+    )
+    assert found.boxes.tolist() == [[600, 300, 640, 340]]
+
+
+@pytest.mark.parametrize(("grain_px", "scale"), [(40, 0.8), (128, 0.25), (20, 1.0), (6, 2.0)])
+def test_the_scale_follows_the_grains_and_not_the_field(grain_px, scale):
+    grains = Detections.of([[3000, 2000, 3000 + grain_px, 2000 + grain_px]] * 5, [0] * 5)
+    assert suitable_scale(grains, 32) == scale
+    framing = frame_grains(grains, scale, None, None, 32, "sharpest")
+    assert grain_px * scale < framing.overlap < framing.window <= framing.tile
