@@ -2,7 +2,7 @@
 
 python scripts/benchmark_count.py frames RUN WORK      overlapping frames against the uncut image
 python scripts/benchmark_count.py slide RUN WORK       time and memory for a 40,000 px slide
-python scripts/benchmark_count.py stacks RUN WORK      13-plane stacks against tifffile's decoding
+python scripts/benchmark_count.py stacks RUN WORK      13-plane stacks against tifffile's decoding; also sparse_stacks
 python scripts/benchmark_count.py correction RUN WORK  raw against corrected counts
 
 The scans are drawn once and kept in WORK.
@@ -106,13 +106,15 @@ def slide(run: Path, work: Path, side: int = 40_000, patch: int = 2560, tile: in
     )
 
 
-def stacks(run: Path, work: Path, distinct: int = 10, copies: int = 15, um_per_px: float = 0.32) -> None:
+def stacks(
+    run: Path, work: Path, distinct: int = 10, copies: int = 15, um_per_px: float = 0.32, per_stack: int = 20
+) -> None:
     """13 × 1920 × 1200, JPEG-compressed. At this resolution the median grain is 100 px wide."""
 
     def draw(folder: Path) -> None:
         truth = []
         for seed in range(distinct):
-            stack = field(20 + seed, 20, 1920, 1200, um_per_px, 13)
+            stack = field(20 + seed, per_stack, 1920, 1200, um_per_px, 13)
             tifffile.imwrite(folder / f"0-{seed}.tif", stack.planes, photometric="rgb", compression="jpeg")
             truth.append(pd.DataFrame(stack.grains.boxes, columns=BOX).assign(image=f"0-{seed}.tif"))
             for copy in range(1, copies):
@@ -129,7 +131,7 @@ def stacks(run: Path, work: Path, distinct: int = 10, copies: int = 15, um_per_p
         ]
         return f"{np.concatenate(hits).sum()} of {len(truth)} grains found"
 
-    scans, options = drawn(work / "stacks", draw), ("--um-per-px", str(um_per_px))
+    scans, options = drawn(work / f"stacks-{per_stack}", draw), ("--um-per-px", str(um_per_px))
     with tempfile.TemporaryDirectory() as few:
         for file in scans.glob("0-*.tif"):
             shutil.copy(file, few)
@@ -145,6 +147,10 @@ def stacks(run: Path, work: Path, distinct: int = 10, copies: int = 15, um_per_p
     for pictures in ("--no-pictures", "--pictures"):
         tables, seconds, _ = counted(run, scans, *options, pictures)
         print(f"count {pictures}: {seconds:.1f} s, {seconds / decoding:.2f} times that; {recall(tables['grains'])}")
+
+
+def sparse_stacks(run: Path, work: Path) -> None:
+    stacks(run, work, per_stack=2)
 
 
 def correction(run: Path, work: Path, samples: int = 12, fields: int = 10, grains: int = 30) -> None:
@@ -173,7 +179,7 @@ def correction(run: Path, work: Path, samples: int = 12, fields: int = 10, grain
 
 
 if __name__ == "__main__":
-    checks = {check.__name__: check for check in (frames, slide, stacks, correction)}
+    checks = {check.__name__: check for check in (frames, slide, stacks, sparse_stacks, correction)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("check", choices=checks)
     parser.add_argument("run", type=Path)

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 from filelock import FileLock, Timeout
@@ -16,6 +15,7 @@ from pollen_lab.core.errors import UserError
 from pollen_lab.core.files import atomic, require_unused
 from pollen_lab.core.stored import read_stored, write_stored
 from pollen_lab.counting.scans import RECORD_FILE, Frame
+from pollen_lab.inference.framing import Planes
 from pollen_lab.inference.sightings import Sightings
 
 GRAINS_FILE, COUNTS_FILE, IMAGES_FILE = "grains.csv", "counts.csv", "images.csv"
@@ -26,7 +26,7 @@ _START_ANEW = "Name a new output folder, or remove this one."
 
 class Settings(BaseModel, frozen=True):
     um_per_px: float | None = Field(gt=0, allow_inf_nan=False)
-    focus: Literal["sharpest", "fused"]
+    focus: Planes
     pictures: bool
     runtime: str
 

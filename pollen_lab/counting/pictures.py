@@ -52,7 +52,7 @@ class Pictures:
             self._save(crop_name(self.frame, index, taxon), around(planes[plane], box, CROP_MARGIN), _CROP_QUALITY)
 
     def write_overview(self, picture: np.ndarray, grains: Sightings, taxa: Sequence[str], model_scale: float) -> None:
-        scale = min(1, OVERVIEW_ZOOM * model_scale)
+        scale = 1 / max(1, round(1 / (OVERVIEW_ZOOM * model_scale)))  # shrinking by a whole number is much faster
         overview = Image.fromarray(rescale(picture, scale))
         draw = ImageDraw.Draw(overview)
         for box, score, taxon in zip((grains.boxes * scale).tolist(), grains.scores, taxa, strict=True):

@@ -60,6 +60,8 @@ def _from_table(path: Path, scans: Sequence[Scan]) -> dict[Scan, Position]:
     (xs, in_pixels), (ys, _) = _axis(table, "x"), _axis(table, "y")
     listed: dict[tuple[str, str], tuple[float, float]] = {}
     for line, sample, name, x, y in zip(table.cells.index, samples, names, xs, ys, strict=True):
+        if not name:
+            raise UserError(f"{path}, line {line} names no image. Fill it in.")
         if listed.setdefault((path_key(sample), _without_suffix(name)), (x, y)) != (x, y):
             raise UserError(f"{path}, line {line}: '{name}' has two positions. Add a column 'sample', or remove one.")
     positions = {}

@@ -62,7 +62,7 @@ def count(
     samples: Path | str | None = None,
     positions: Path | str | None = None,
     um_per_px: float | None = None,
-    focus: str = "sharpest",
+    focus: str | None = None,
     pictures: bool = True,
     runtime: str = "auto",
     slurm: Mapping[str, str | int] | None = None,
@@ -71,14 +71,14 @@ def count(
 
     Images that cannot be read raise no error: see the result's `record.unreadable`.
     """
+    model, folder = model_folder(Path(model)).resolve(), CountFolder(Path(out).resolve())
+    card, reference = read_card(model), read_reference(model)
     try:
         settings = Settings.model_validate(
-            {"um_per_px": um_per_px, "focus": focus, "pictures": pictures, "runtime": runtime}
+            {"um_per_px": um_per_px, "focus": focus or card.framing.planes, "pictures": pictures, "runtime": runtime}
         )
     except ValidationError as error:
         raise UserError(explained(error)) from error
-    model, folder = model_folder(Path(model)).resolve(), CountFolder(Path(out).resolve())
-    card, reference = read_card(model), read_reference(model)
     root, found = find_scans(Path(scans).resolve() if Path(scans).is_dir() else Path(scans).absolute())
     names = list(dict.fromkeys(scan.sample for scan in found))
     beside = [root, *(root / name for name in names)] if Path(scans).is_dir() else []

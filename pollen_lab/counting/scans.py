@@ -14,6 +14,7 @@ from pollen_lab.core.errors import UserError
 from pollen_lab.imaging.header import Header
 from pollen_lab.imaging.reading import ImageError, blamed_on, find_files, read_planes
 from pollen_lab.imaging.slides import WHOLE_PIXELS, describe, is_scan, read_region
+from pollen_lab.imaging.stacks import Stack
 from pollen_lab.imaging.tiles import tile_grid
 from pollen_lab.inference.card import ModelCard
 
@@ -67,11 +68,13 @@ class Frame:
     def grain_id(self, index: int) -> str:
         return f"g{hashlib.sha256(self.name.encode()).hexdigest()[:12]}-{index}"
 
-    def read(self, root: Path) -> np.ndarray:
-        """(p, h, w, 3) uint8 RGB at full resolution."""
+    def read(self, root: Path) -> Stack:
+        """At full resolution."""
         paths = [root / file for file in self.scan.files]
-        stacks = [read_region(path, *self.region) if self.region else read_planes(path) for path in paths]
-        return stacks[0] if len(stacks) == 1 else np.concatenate(stacks)
+        if len(paths) == 1 and not self.region:
+            return Stack.read(paths[0])
+        parts = [read_region(path, *self.region) if self.region else read_planes(path) for path in paths]
+        return Stack(parts[0] if len(parts) == 1 else np.concatenate(parts))
 
 
 def find_scans(location: Path) -> tuple[Path, list[Scan]]:

@@ -14,10 +14,11 @@ import numpy as np
 from pollen_lab.counting.appearance import appearance
 from pollen_lab.counting.folder import Findings, FindingsStore
 from pollen_lab.counting.naming import INDETERMINATE, Naming
-from pollen_lab.counting.pictures import Pictures, around
+from pollen_lab.counting.pictures import CROP_MARGIN, Pictures, around
 from pollen_lab.counting.scans import Frame
 from pollen_lab.imaging.focus import fused, sharpness
 from pollen_lab.imaging.reading import ImageError
+from pollen_lab.imaging.stacks import Stack
 from pollen_lab.imaging.tiles import rescale
 from pollen_lab.inference.card import ModelCard
 from pollen_lab.inference.opening import open_predictor
@@ -32,7 +33,7 @@ THUMBNAIL_SCALE = 0.5  # of the model's scale
 
 @dataclass(frozen=True, eq=False)
 class _Loaded:
-    planes: np.ndarray
+    stack: Stack
     sharpest: int
     picture: np.ndarray  # the sharpest plane, or all of them fused
     scaled: np.ndarray  # that at the model's scale
@@ -74,14 +75,13 @@ class Search:
 
     def _search(self, predictor: Predictor, frame: Frame) -> str | None:
         try:
-            loaded = self._load(frame)
+            self.store.save(frame, self._findings(predictor, frame, self._load(frame)))
         except ImageError as error:
             return str(error)
-        self.store.save(frame, self._findings(predictor, frame, loaded))
         return None
 
     def _grains(self, predictor: Predictor, loaded: _Loaded) -> Sightings:
-        """Here a frame's full-resolution planes and its sightings meet."""
+        """Here a frame's sightings meet its full-resolution planes, which are `loaded.stack.planes()`."""
         seen = predictor(loaded.scaled, self.naming.lowest_score)
         to_frame = np.tile(np.divide(loaded.picture.shape[1::-1], loaded.scaled.shape[1::-1]), 2)
         seen = Sightings((seen.boxes * to_frame).astype(np.float32), seen.taxon_scores)
@@ -89,24 +89,24 @@ class Search:
 
     def _findings(self, predictor: Predictor, frame: Frame, loaded: _Loaded) -> Findings:
         grains = self._grains(predictor, loaded)
-        planes = np.zeros(len(grains), int)
-        if len(loaded.planes) > 1:
-            planes[:] = [sharpness(around(loaded.planes, box, 0)).argmax() for box in grains.boxes]
+        planes, sharpest = loaded.stack.planes_near(grains.boxes, CROP_MARGIN), np.zeros(len(grains), int)
+        if len(planes) > 1:
+            sharpest[:] = [sharpness(around(planes, box, 0)).argmax() for box in grains.boxes]
         if self.store.record.settings.pictures:
             taxa = [[*self.card.taxa, INDETERMINATE][label] for label in self.naming.labels(grains.taxon_scores)]
             pictures = Pictures(self.store.folder, frame)
-            pictures.write_crops(loaded.planes, planes, grains.boxes, taxa)
+            pictures.write_crops(planes, sharpest, grains.boxes, taxa)
             pictures.write_overview(loaded.picture, grains, taxa, self._scale(frame))
         thumbnail = rescale(cv2.cvtColor(loaded.scaled, cv2.COLOR_RGB2GRAY), THUMBNAIL_SCALE)
         encoded = np.empty(0, np.uint8) if frame.region else cv2.imencode(".jpg", thumbnail)[1]
         looks = appearance(loaded.scaled, grains.boxes * self._scale(frame))
-        return Findings(grains, planes, loaded.sharpest, looks, encoded)
+        return Findings(grains, sharpest, loaded.sharpest, looks, encoded)
 
     def _load(self, frame: Frame) -> _Loaded:
-        planes = frame.read(self.store.record.scans)
-        sharpest = int(sharpness(planes).argmax()) if len(planes) > 1 else 0
-        picture = fused(planes) if self.store.record.settings.focus == "fused" else planes[sharpest]
-        return _Loaded(planes, sharpest, picture, rescale(picture, self._scale(frame)))
+        stack = frame.read(self.store.record.scans)
+        sharpest = stack.sharpest()
+        picture = fused(stack.planes()) if self.store.record.settings.focus == "fused" else stack.plane(sharpest)
+        return _Loaded(stack, sharpest, picture, rescale(picture, self._scale(frame)))
 
     def _scale(self, frame: Frame) -> float:
         return self.card.framing_for(frame.um_per_px).scale

@@ -3,6 +3,7 @@
 import math
 import operator
 import struct
+from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import islice, product
 
@@ -15,6 +16,22 @@ from pollen_lab.imaging.header import MAX_PIXELS, MAX_PLANES, Header
 
 SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 MAX_PAGES = 16 * MAX_PLANES  # room for each plane's channels and pyramid levels
+
+
+@dataclass(frozen=True)
+class JpegStrip:
+    rows: slice
+    data: bytes
+    tables: bytes | None
+
+    def decode_into(self, plane: np.ndarray) -> None:
+        """Straight into place, which saves a copy."""
+        decode = partial(imagecodecs.jpeg8_decode, tables=self.tables, colorspace="YCbCr", outcolorspace="RGB")
+        rows = plane[self.rows]
+        if self.rows.stop >= len(plane):  # some writers pad the last strip
+            rows[:] = decode(self.data)[: len(rows)]
+        else:
+            decode(self.data, out=rows)
 
 
 class TiffImage:
@@ -111,21 +128,25 @@ class TiffImage:
                 target[:] = piece[: len(target), : target.shape[1], : target.shape[2]]
 
     def _decode(self, page: tifffile.TiffPage, plane: np.ndarray) -> None:
+        strips = self.jpeg_strips(page)
+        for strip in strips:
+            strip.decode_into(plane[0, 0])
+        if not strips:
+            page.asarray(out=plane, squeeze=False, maxworkers=1)
+
+    def jpeg_strips(self, page: tifffile.TiffPage) -> list[JpegStrip]:
+        """The usual form of a microscope's stack. Empty for a page in any other."""
         colour_jpeg = (page.compression, page.photometric) == (COMPRESSION.JPEG, PHOTOMETRIC.YCBCR)
         in_strips = not page.is_tiled and page.shaped == (1, 1, page.imagelength, page.imagewidth, 3)
         if not (colour_jpeg and in_strips and page.bitspersample == 8):
-            page.asarray(out=plane, squeeze=False, maxworkers=1)
-            return
-        # The usual form of a microscope's stack. Decoding strips straight into place saves a copy of each.
-        decode = partial(imagecodecs.jpeg8_decode, tables=page.jpegtables, colorspace="YCbCr", outcolorspace="RGB")
-        tops = range(0, page.imagelength, page.rowsperstrip)
+            return []
+        strips, tops = [], range(0, page.imagelength, page.rowsperstrip)
         for top, offset, length in zip(tops, page.dataoffsets, page.databytecounts, strict=True):
             self.file.filehandle.seek(offset)
-            strip, rows = self.file.filehandle.read(length), plane[0, 0, top : top + page.rowsperstrip]
-            if top == tops[-1]:  # some writers pad the last strip
-                rows[:] = decode(strip)[: len(rows)]
-            else:
-                decode(strip, out=rows)
+            strips.append(
+                JpegStrip(slice(top, top + page.rowsperstrip), self.file.filehandle.read(length), page.jpegtables)
+            )
+        return strips
 
     def _colours(self, stack: np.ndarray) -> np.ndarray:
         """From (pages, separate samples, depth, h, w, interleaved samples) to (p, h, w, c) grey or RGB."""

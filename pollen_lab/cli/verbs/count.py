@@ -18,7 +18,7 @@ def command(
         Path | None, typer.Option(help="Table of image, x, y. Default: positions.csv, or the images' names.")
     ] = None,
     um_per_px: Annotated[float | None, typer.Option(help="Of the scans. Default: what their files state.")] = None,
-    focus: Annotated[str, typer.Option(help="What the model sees of a stack: sharpest or fused.")] = "sharpest",
+    focus: Annotated[str | None, typer.Option(help="Of a stack: sharpest or fused. Default: as in training.")] = None,
     pictures: Annotated[bool, typer.Option(help="Write crops, overviews, labels and the summary page.")] = True,
     runtime: Annotated[str, typer.Option(help="auto takes the fastest that keeps the result.")] = "auto",
     slurm: Annotated[
