@@ -14,14 +14,16 @@ from pollen_lab.core.files import require_unused
 from pollen_lab.datasets.fields import Dataset, Field
 from pollen_lab.evaluation.metrics import HEADLINE
 from pollen_lab.evaluation.results import evaluate
-from pollen_lab.imaging.reading import read_image
+from pollen_lab.imaging.reading import read_planes
 from pollen_lab.inference.card import read_card
 from pollen_lab.inference.export import convert_run, new_export_folder, write_export
+from pollen_lab.inference.framing import Framing
 from pollen_lab.inference.opening import open_predictor
 from pollen_lab.inference.predictor import Predictor
 from pollen_lab.inference.runtimes import int8
 from pollen_lab.inference.runtimes.converted import Comparison, Converted, Runtime
 from pollen_lab.inference.runtimes.openvino_network import processor_name
+from pollen_lab.inference.stages import joint_card, open_second_stage
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +37,9 @@ def export_run(run: Path, runtime: Runtime, dataset: Dataset | None, out: Path |
     if dataset is None and runtime == "openvino-int8":
         raise UserError(f"INT8 is calibrated on images, and those of {run} are not at hand. Name them with --data.")
     um_per_px = dataset.um_per_px if dataset else None
-    converted = convert_run(run, runtime, calibration_images(dataset) if dataset else (), um_per_px)
+    converted = convert_run(
+        run, runtime, calibration_images(dataset, read_card(run).framing) if dataset else (), um_per_px
+    )
     if parity := converted.record.parity:
         log.info("In float, boxes are within %.2g px of PyTorch's and scores within %.2g.", parity.box_px, parity.score)
     comparison = _compare(run, converted, dataset) if dataset else None
@@ -47,11 +51,11 @@ def export_run(run: Path, runtime: Runtime, dataset: Dataset | None, out: Path |
     return out
 
 
-def calibration_images(dataset: Dataset) -> Iterator[np.ndarray]:
+def calibration_images(dataset: Dataset, framing: Framing) -> Iterator[np.ndarray]:
     """The training images, or all where the data has none, in an order that mixes the taxa."""
     for field in _shuffled(dataset.splits.get("train", dataset.fields)):
         try:
-            yield read_image(field.path)
+            yield framing.picture(read_planes(field.path))
         except UserError as error:
             log.warning("Left out of calibration: %s", error)
 
@@ -63,17 +67,20 @@ def _shuffled(fields: list[Field]) -> list[Field]:
 def _compare(run: Path, converted: Converted, dataset: Dataset) -> Comparison | None:
     split = next((name for name in ("val", "test") if name in dataset.splits), "all")
     fields = _shuffled(dataset.splits.get(split, dataset.fields))[-MOST_SCORED_IMAGES:]
-    if not any(len(field.grains) for field in fields):
-        return None
-    card, runtime = read_card(run), converted.record.runtime
+    card, runtime = joint_card(run), converted.record.runtime
     reference = open_predictor(run, dataset.um_per_px, "pytorch")
+    second_stage = open_second_stage(run, None, dataset.um_per_px)
+    scored = replace(dataset, splits={split: fields})
 
     def scores(predictor: Predictor) -> dict[str, Any]:
         log.info("Scoring %d images in %s.", len(fields), predictor.network.name)
         with tempfile.TemporaryDirectory() as scratch:
-            return evaluate(card, predictor, replace(dataset, splits={split: fields}), split, Path(scratch))
+            return evaluate(card, predictor, scored, split, Path(scratch), second_stage)
 
-    before, after = scores(reference), scores(Predictor(converted.network(), reference.framing))
+    before = scores(reference)
+    if not before["grains"]:
+        return None
+    after = scores(Predictor(converted.network(), reference.framing))
     return Comparison(
         split=split,
         images=before["images"],

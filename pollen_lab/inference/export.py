@@ -66,9 +66,9 @@ def write_export(run: Path, converted: Converted, out: Path) -> None:
     """With all that the model folder holds but the PyTorch weights. The card comes last, and makes it a model."""
     require_unused(out)
     source = model_folder(run)
-    companions = [file for file in _files(source) if file not in (source / SOURCE_WEIGHTS_FILE, source / CARD_FILE)]
-    for file in companions:
-        _copy(file, out / file.relative_to(source))
+    for file in _files(source):
+        if file not in (source / SOURCE_WEIGHTS_FILE, source / CARD_FILE):
+            _copy(file, out / file.relative_to(source))
     converted.write(out)
     _copy(source / CARD_FILE, out / CARD_FILE)
 
@@ -78,9 +78,14 @@ def _around(run: Path) -> Path:
 
 
 def _files(folder: Path) -> list[Path]:
-    """Without hidden files, links and earlier exports."""
-    entries = [entry for entry in sorted(folder.glob("[!.]*")) if not entry.is_symlink() and not is_converted(entry)]
-    return [file for entry in entries for file in (_files(entry) if entry.is_dir() else [entry])]
+    """Without hidden files and earlier exports."""
+    files = []
+    for entry in sorted(folder.glob("[!.]*")):
+        if entry.is_symlink():
+            raise UserError(f"{entry} is a link, which an export does not follow. Put a copy in its place.")
+        if not is_converted(entry):
+            files += _files(entry) if entry.is_dir() else [entry]
+    return files
 
 
 def _copy(source: Path, target: Path) -> None:

@@ -28,6 +28,7 @@ from pollen_lab.inference.runtimes.converted import (
     source_sha256,
 )
 from pollen_lab.inference.runtimes.libraries import ConversionError
+from pollen_lab.inference.runtimes.openvino_network import processor_name
 
 log = logging.getLogger(__name__)
 
@@ -100,7 +101,8 @@ class _Run:
             return self.in_pytorch()
         try:
             require_convertible(self.path, "openvino")
-            if proven := self._proven_int8():
+            proven = self._proven_int8
+            if proven and proven.record.comparison and proven.record.comparison.processor == processor_name():
                 return proven.network(self.callers)
             if megapixels < MEGAPIXELS_FOR_CONVERSION and self._is_slow_to_convert():
                 return self.in_pytorch()
@@ -128,8 +130,9 @@ class _Run:
             log.info("Calibrating an INT8 model on %d of the images, which is done once.", len(self._sample))
             return int8.quantise(self.in_float("openvino"), self._sample, self.framing)
 
-        return self._proven_int8() or cached(self._entry("openvino-int8"), calibrate)
+        return self._proven_int8 or cached(self._entry("openvino-int8"), calibrate)
 
+    @cached_property
     def _proven_int8(self) -> Converted | None:
         """An export of these very weights that kept the validation scores."""
         for folder in exports_of(self.path, "openvino-int8"):
@@ -154,12 +157,11 @@ class _Run:
         except (ConversionError, OSError) as error:
             log.info("INT8 is not used. %s", error)
             return in_float
-        agrees = int8.keeps_counts(expected, counts(quantised))
-        verdict = (
-            "keeps the counts of %d sample grains." if agrees else "shifts the counts of %d sample grains; not used."
-        )
-        log.info(f"INT8 {verdict}", expected.sum())
-        return quantised if agrees else in_float
+        if int8.keeps_counts(expected, counts(quantised)):
+            log.info("INT8 keeps the counts of %d grains in a sample of the images.", expected.sum())
+            return quantised
+        log.info("INT8 is not used: it shifts the counts of %d grains in a sample of the images.", expected.sum())
+        return in_float
 
     def _is_slow_to_convert(self) -> bool:
         size = (model_folder(self.path) / SOURCE_WEIGHTS_FILE).stat().st_size

@@ -256,11 +256,21 @@ def test_what_counts_as_kept():
     assert not int8.keeps_counts(counts // 2, counts // 2)
 
 
-@pytest.mark.parametrize("runtime", ["openvino", ONNX])
-def test_export_stands_in_for_the_run(runtime, own_run, labelled, cli, capsys, tmp_path):
+def test_two_stages_are_exported_with_their_own_data(quick, tiny_slides, cli, tmp_path):
+    run, folder = tmp_path / "run", tmp_path / "exported"
+    assert cli("train", "model=tofsi", "model.pretrained=false", *quick, f"run_dir={run}") == 0
+    assert cli("export", run, "--out", folder) == 0
+    assert read_record(folder).comparison.split == "val"
+    shutil.rmtree(run)
+    assert cli("eval", folder, tiny_slides, "--out", tmp_path / "scores") == 0
+    assert len(json.loads((tmp_path / "scores/metrics.json").read_text())["per_class"]) > len(read_card(folder).taxa)
+
+
+@needs_onnx
+def test_export_stands_in_for_the_run(own_run, labelled, cli, capsys, tmp_path):
     (own_run / "model/notes.json").write_text("{}")
-    assert cli("export", own_run, "--format", runtime, "--data", labelled) == 0
-    folder = own_run / f"export-{runtime}"
+    assert cli("export", own_run, "--format", "onnx", "--data", labelled) == 0
+    folder = own_run / "export-onnx"
     printed = capsys.readouterr()
     assert printed.out == f"{folder}\n"
     assert "Lost by the export" in printed.err
@@ -274,7 +284,7 @@ def test_export_stands_in_for_the_run(runtime, own_run, labelled, cli, capsys, t
     shutil.rmtree(own_run / "model")
     assert cli("eval", folder, labelled, "--out", tmp_path / "scores") == 0
     metrics = json.loads((tmp_path / "scores/metrics.json").read_text())
-    assert (metrics["runtime"], metrics["map50"]) == (runtime, pytest.approx(comparison.exported["map50"]))
+    assert (metrics["runtime"], metrics["map50"]) == ("onnx", pytest.approx(comparison.exported["map50"]))
 
 
 def test_int8_export_and_its_evidence(own_run, labelled, in_float, cli):
@@ -293,6 +303,8 @@ def test_int8_export_and_its_evidence(own_run, labelled, in_float, cli):
 
     assert chosen() == "openvino-int8"
     assert {chosen(grains=50), chosen(loss={"map50": 0.02}), chosen(processor="another")} == {"openvino"}
+    on_another_node = open_predictor(own_run, runtime="openvino-int8").network
+    np.testing.assert_array_equal(on_another_node(pictures(1))[0], boxes)
     quantised = quantised.noting(source_sha256="of other weights")
     assert chosen() == "openvino"
 

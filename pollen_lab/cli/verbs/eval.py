@@ -13,6 +13,9 @@ def command(
         str | None, typer.Option(help="train, val, test or all. Default: test, else val, else all.")
     ] = None,
     um_per_px: Annotated[float | None, typer.Option(min=0.001, help="Of the images, if not the model's.")] = None,
+    classifier: Annotated[
+        Path | None, typer.Option(help="A classifier's run, to name the grains that the detector finds.")
+    ] = None,
     runtime: Annotated[
         str | None,
         typer.Option(help="pytorch, onnx, openvino, openvino-int8 or auto. Default: pytorch, or an export's own."),
@@ -28,15 +31,17 @@ def command(
     from pollen_lab.datasets.loading import load_dataset
     from pollen_lab.evaluation.exporting import calibration_images
     from pollen_lab.evaluation.results import METRICS_FILE, evaluate
-    from pollen_lab.inference.card import model_folder, read_card
+    from pollen_lab.inference.card import model_folder
     from pollen_lab.inference.opening import open_predictor
     from pollen_lab.inference.runtimes.converted import is_converted
+    from pollen_lab.inference.stages import joint_card, open_second_stage
     from pollen_lab.reports.run_report import write_run_report
 
     require_unused(out)
-    card, dataset = read_card(run), load_dataset(data)
+    card, dataset = joint_card(run, classifier), load_dataset(data)
+    um_per_px = um_per_px or dataset.um_per_px
     runtime = runtime or ("auto" if is_converted(model_folder(run)) else "pytorch")
-    predictor = open_predictor(run, um_per_px or dataset.um_per_px, runtime, lambda: calibration_images(dataset))
-    metrics = evaluate(card, predictor, dataset, split, out)
+    predictor = open_predictor(run, um_per_px, runtime, lambda: calibration_images(dataset, card.framing))
+    metrics = evaluate(card, predictor, dataset, split, out, open_second_stage(run, classifier, um_per_px))
     write_json(out / METRICS_FILE, metrics | {"runtime": predictor.network.name})
     logging.getLogger(__name__).info("Scored in %s. Report: %s", predictor.network.name, write_run_report(out))

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
-from pollen_lab.core.errors import UserError, explained
-from pollen_lab.core.files import atomic, read_json, write_json
+from pollen_lab.core.errors import UserError
+from pollen_lab.core.files import atomic
+from pollen_lab.core.stored import read_stored, write_stored
 from pollen_lab.inference.predictor import Network
 from pollen_lab.inference.runtimes import onnx_network, openvino_network
 from pollen_lab.inference.runtimes.libraries import ConversionError
@@ -77,7 +78,7 @@ class Converted:
             with atomic(folder / name) as partial:
                 partial.write_bytes(content)
         digests = {name: hashlib.sha256(content).hexdigest() for name, content in self.files.items()}
-        write_json(folder / RECORD_FILE, self.record.model_dump() | {"sha256": digests})
+        write_stored(folder / RECORD_FILE, self.noting(sha256=digests).record)
 
 
 def is_converted(folder: Path) -> bool:
@@ -85,14 +86,7 @@ def is_converted(folder: Path) -> bool:
 
 
 def read_record(folder: Path) -> Record:
-    file = _inside(folder, RECORD_FILE)
-    stored = read_json(file)
-    if not isinstance(stored, dict) or stored.get("format_version") != FORMAT_VERSION:
-        raise UserError(f"{file} is not of format version {FORMAT_VERSION}. Upgrade pollen-lab, or export again.")
-    try:
-        return Record(**stored)
-    except ValidationError as error:
-        raise UserError(f"{file} is damaged: {explained(error)} Export the model again.") from error
+    return read_stored(_inside(folder, RECORD_FILE), Record)
 
 
 def read_converted(folder: Path) -> Converted:

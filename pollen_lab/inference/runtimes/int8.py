@@ -74,12 +74,11 @@ def _decoding(graph: Any) -> list[str]:
 
 
 def keeps_scores(comparison: Comparison | None) -> bool:
-    """Whether a stored comparison speaks for INT8 on this processor."""
+    """Whether a stored comparison speaks for INT8, on the processor that it was made on."""
     return (
         comparison is not None
         and comparison.grains >= FEWEST_GRAINS
         and all(loss <= LARGEST_LOSS for loss in comparison.loss.values())
-        and comparison.processor == openvino_network.processor_name()
     )
 
 
