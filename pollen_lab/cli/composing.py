@@ -38,7 +38,7 @@ TEXT_KEYS = (
 
 def run_with_hydra(task: Callable[[DictConfig], Any], arguments: Sequence[str]) -> None:
     """Calls the task with the composed config, once or, after `-m`, once per job."""
-    arguments = [quoted(argument) for argument in arguments]
+    arguments = sorted(map(quoted, arguments), key=lambda argument: argument not in ("-m", "--multirun"))
     _refuse_changes_on_resume(arguments)
     _register_experiments()
     application = hydra.main(str(shipped_folder("conf")), "config", version_base="1.3")(task)

@@ -99,12 +99,15 @@ class Runner:
     def __init__(
         self, config: DictConfig, hydra_context: Any, launcher: Any, folder: Path, fixed: list[str], sweep: Sweep
     ) -> None:
-        self.compose = partial(hydra_context.config_loader.load_sweep_config, config)
+        self.config, self.loader = config, hydra_context.config_loader
         self.launcher, self.folder, self.sweep = launcher, folder, sweep
         self.fixed = [*fixed, quoted(f"sweep_dir={folder}")]
         self.tracking_group = [] if config.logger.group else [quoted(f"logger.group={folder.name}")]
         self.on_this_machine = config.hydra.runtime.choices["hydra/launcher"] == "basic"
-        self.seed = config.seed
+
+    def compose(self, overrides: list[str]) -> DictConfig:
+        config = self.loader.load_sweep_config(self.config, overrides)
+        return OmegaConf.masked_copy(config, [key for key in config if key != "hydra"])
 
     def job(self, swept: Sequence[str]) -> Job:
         settings = run_settings(self.compose([*self.fixed, *swept]))
@@ -148,7 +151,7 @@ class Runner:
 def _search(runner: Runner, options: SearchOptions, base: str) -> None:
     """The study is named after the settings and the space, so a changed search starts afresh."""
     name = digest([base, options.model_dump(include={"metric", "space"})])
-    search = Search(runner.folder, name, options, runner.seed)
+    search = Search(runner.folder, name, options, runner.config.seed)
     earlier = [trial for trial in search.study.trials if trial.params.keys() == options.space.keys()]
     runner.sweep.jobs = list(dict.fromkeys(runner.job(trial_overrides(trial)) for trial in earlier))
     runner.launch({})

@@ -63,6 +63,8 @@ def evaluate(
     second_stage: Renamer | None = None,
 ) -> dict[str, Any]:
     """Scores one split at the model's own threshold. By default: test, else val, else all that there is."""
+    if dataset.format == "crops":
+        raise UserError(f"{dataset.root} holds crops of single grains. A detector is scored on fields with boxes.")
     dataset = _in_model_taxa(dataset, card.taxa)
     choices = {"all": dataset.fields} | dataset.splits
     split = split or next(name for name in ("test", "val", "all") if name in choices)
