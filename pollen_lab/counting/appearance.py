@@ -14,16 +14,18 @@ TRAITS = [
     (4, "grains are less yellow", "grains are yellower"),
 ]
 FIELD_TRAITS = 4  # the first ones need no grains
+DETAIL_PX = 1024  # detail is judged on a square this large at most
 
 
 def appearance(picture: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     """The background's colour, the share of fine detail and the grains' colour, at the model's scale."""
-    grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY).astype(np.float32)
+    top, left = (max(0, side - DETAIL_PX) // 2 for side in picture.shape[:2])
+    grey = cv2.cvtColor(picture[top : top + DETAIL_PX, left : left + DETAIL_PX], cv2.COLOR_RGB2GRAY).astype(np.float32)
     smooth = cv2.GaussianBlur(grey, (0, 0), 1)
     fine, coarse = cv2.norm(grey, smooth), cv2.norm(smooth, cv2.GaussianBlur(smooth, (0, 0), 2))
     shares = np.linspace(0.3, 0.7, 5)[:, None, None]
     x, y = (boxes[:, :2] * (1 - shares) + boxes[:, 2:] * shares).astype(int).reshape(-1, 2).T
-    in_grains = picture[y.clip(0, len(grey) - 1), x.clip(0, grey.shape[1] - 1)]
+    in_grains = picture[y.clip(0, len(picture) - 1), x.clip(0, picture.shape[1] - 1)]
     return np.array([*_colour(picture[::8, ::8]), np.log((fine + 1) / (coarse + 1)), *_colour(in_grains)], float)
 
 
