@@ -16,6 +16,7 @@ from pollen_lab.counting import count
 from pollen_lab.datasets.synthetic import MARKER, cached_slides, draw_field
 from pollen_lab.datasets.synthetic.slides import GRAINS_PER_MM2
 from pollen_lab.inference.card import read_card
+from pollen_lab.palaeo.age.settings import AgeSettings
 from pollen_lab.palaeo.counts.table import CountOptions
 from pollen_lab.palaeo.profile import Profile
 from pollen_lab.palaeo.shaqu import simulate_shaqu
@@ -43,7 +44,7 @@ def run_demo(out: Path, minutes: float, model: Path | None, grains: int, seed: i
         _scan(out / "scans" / str(sample), np.random.default_rng([seed, number, 2]), taxa.index.repeat(taxa).tolist())
     counted = count(model, out / "scans", out / "count", samples=truth / "samples.csv", um_per_px=UM_PER_PX)
     page = write_count_report(counted)
-    date_core(truth / "dates.csv", out / "ages")
+    date_core(truth / "dates.csv", out / "ages", AgeSettings(top=profile.samples["depth"].min()))
     dated = diagram_core(counted.folder, out / "diagram", ages=out / "ages")
     options = CountOptions(samples=truth / "samples.csv")
     summary = compare_counts(truth / "counts.csv", counted.folder, out / "comparison", options, out / "ages").summary()

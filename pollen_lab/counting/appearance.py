@@ -10,8 +10,8 @@ TRAITS = [
     (8, "fields are bluer", "fields are yellower"),
     (0.2, "fields are more blurred", "fields are grainier"),
     (15, "grains are darker", "grains are paler"),
-    (4, "grains are less red", "grains are redder"),
-    (4, "grains are less yellow", "grains are yellower"),
+    (6, "grains are less red", "grains are redder"),
+    (8, "grains are less yellow", "grains are yellower"),
 ]
 FIELD_TRAITS = 4  # the first ones need no grains
 DETAIL_PX = 1024  # detail is judged on a square this large at most
