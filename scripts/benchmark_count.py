@@ -90,7 +90,7 @@ def slide(run: Path, work: Path, side: int = 40_000, patch: int = 2560, tile: in
                 ]
                 across = [index % len(starts) for index in range(math.ceil(side / shrink / tile))]
                 writer.write(
-                    (encoded[row][column] for row, column in itertools.product(across, across)),
+                    (bytes(encoded[row][column]) for row, column in itertools.product(across, across)),
                     shape=(side // shrink, side // shrink, 3),
                     dtype=np.uint8,
                     tile=(tile, tile),

@@ -37,7 +37,7 @@ class Stack:
         sizes = self._sizes
         least = min((sizes.min() + sizes.max()) / 2, np.sort(sizes)[-FEWEST_CANDIDATES:][0])
         candidates = np.flatnonzero(sizes >= least)
-        return int(candidates[sharpness(map(self.plane, candidates)).argmax()]) if len(self) > 1 else 0
+        return int(candidates[sharpness(map(self.plane, candidates.tolist())).argmax()]) if len(self) > 1 else 0
 
     def plane(self, index: int) -> np.ndarray:
         self._decode(index, np.ones(self._planes.shape[1], bool))
