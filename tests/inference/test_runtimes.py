@@ -309,6 +309,13 @@ def test_int8_export_and_its_evidence(own_run, labelled, in_float, cli):
     assert chosen() == "openvino"
 
 
+@pytest.mark.slow
+def test_pollen_yolo_runs_in_int8(tmp_path):
+    run, tiles = make_run(tmp_path, "pollen_yolo"), pictures(2)
+    boxes, _ = convert_run(run, "openvino-int8", tiles).network()(tiles)
+    assert np.median(abs(boxes - open_predictor(run, runtime="pytorch").network(tiles)[0])) < 2
+
+
 def test_exports_are_never_replaced(own_run, in_float, cli, monkeypatch):
     monkeypatch.setattr(conversion, "convert", lambda *_: in_float)
     model = own_run / "model"

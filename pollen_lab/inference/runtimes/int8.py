@@ -55,7 +55,7 @@ def quantise(converted: Converted, sample: Sequence[np.ndarray], framing: Framin
                 nncf.Dataset(batches),
                 preset=nncf.QuantizationPreset.MIXED,
                 subset_size=len(batches),
-                ignored_scope=nncf.IgnoredScope(names=_decoding(graph), validate=False),
+                ignored_scope=nncf.IgnoredScope(names=_decoding(graph) + _per_tile_weights(graph), validate=False),
             )
         except Exception as error:  # NNCF's and OpenVINO's errors share no narrower base
             raise ConversionError(f"The model can't be quantised: {str(error)[:300]}\nUse it without INT8.") from error
@@ -71,6 +71,22 @@ def _decoding(graph: Any) -> list[str]:
         else:
             names.append(operation.get_friendly_name())
     return names
+
+
+def _per_tile_weights(graph: Any) -> list[str]:
+    """Pollen-YOLO's gates and kernels, and the convolutions that apply them. OpenVINO can't compile them in 8 bits."""
+    return [
+        operation.get_friendly_name()
+        for operation in graph.get_ordered_ops()
+        if operation.get_type_name() == "MatMul"
+        or ("Convolution" in operation.get_type_name() and _follows_a_product(operation.input_value(1).get_node()))
+    ]
+
+
+def _follows_a_product(operation: Any) -> bool:
+    while operation.get_input_size() and operation.get_type_name() != "MatMul":
+        operation = operation.input_value(0).get_node()
+    return operation.get_type_name() == "MatMul"
 
 
 def keeps_scores(comparison: Comparison | None) -> bool:
