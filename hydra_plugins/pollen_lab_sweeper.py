@@ -7,6 +7,8 @@ from hydra.plugins.sweeper import Sweeper
 
 
 class PollenLabSweeper(Sweeper):
+    config: Any
+
     def __init__(self, params: dict[str, str] | None) -> None:
         self.params = params or {}
 

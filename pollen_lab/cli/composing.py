@@ -98,12 +98,20 @@ def _new_run_dir(model_name: str) -> Path:
 
 
 def quoted(override: str) -> str:
-    """Paths and patterns are taken as typed, though Hydra's grammar has other uses for their characters."""
+    """Paths and patterns are taken as typed, though Hydra's grammar has other uses for their characters.
+
+    Commas make a list only between paths that exist.
+    """
     key, _, value = override.partition("=")
     if key.lstrip("+") not in TEXT_KEYS or value == "null" or re.fullmatch(r"""(['"]).*\1""", value):
         return override
-    escaped = re.sub(r"(\\*)('|$)", lambda found: found[1] * 2 + ("\\'" if found[2] else ""), value)
-    return f"{key}='{escaped}'"
+    is_list = "," in value and all(map(os.path.exists, value.split(",")))
+    return f"{key}={','.join(map(_in_quotes, value.split(',') if is_list else [value]))}"
+
+
+def _in_quotes(text: str) -> str:
+    escaped = re.sub(r"(\\*)('|$)", lambda found: found[1] * 2 + ("\\'" if found[2] else ""), text)
+    return f"'{escaped}'"
 
 
 @contextmanager

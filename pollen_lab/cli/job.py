@@ -5,7 +5,6 @@ import time
 from pathlib import Path
 
 from pytorch_lightning.loggers import WandbLogger
-from pytorch_lightning.utilities import rank_zero_only
 
 from pollen_lab.core.files import read_json
 from pollen_lab.counting.reference import write_reference
@@ -24,7 +23,7 @@ from pollen_lab.training.callbacks import ValidationHook
 from pollen_lab.training.data import task_data
 from pollen_lab.training.demo_budget import demo_notes, with_demo_budget
 from pollen_lab.training.fitting import fit
-from pollen_lab.training.hardware import choose_device
+from pollen_lab.training.hardware import choose_device, process_rank
 from pollen_lab.training.run import augmentation_plan, train_and_score, untrained_task
 from pollen_lab.training.run_folder import RunFolder
 from pollen_lab.training.settings import RunSettings
@@ -36,7 +35,7 @@ log = logging.getLogger(__name__)
 
 def run_job(settings: RunSettings, started: float, on_validation: ValidationHook | None = None) -> Path:
     """Runs the job, or what is left of it, and returns its folder. A time budget counts from `started`."""
-    is_helper = settings.trainer.processes > 1 and rank_zero_only.rank > 0
+    is_helper = process_rank(settings.trainer) > 0
     if is_helper:
         logging.getLogger("pollen_lab").setLevel(logging.ERROR)
     settings = with_demo_budget(settings)

@@ -53,7 +53,9 @@ class ModelExplainer:
 
     def _explained(self, explainer: Explainer, image: np.ndarray, grains: Detections) -> Explanation:
         maps = explainer(image, grains)
-        return Explanation(image, grains, maps, field_heat(maps, *image.shape[1::-1], explainer.framing.scale))
+        return Explanation(
+            image, grains, maps, field_heat(maps, image.shape[1], image.shape[0], explainer.framing.scale)
+        )
 
     @cached_property
     def _trained(self) -> Explainer:

@@ -51,7 +51,7 @@ def score(outcomes: Sequence[Outcome], taxa: Sequence[str], threshold: float | N
             for index, taxon in enumerate(taxa)
         },
         "confusion": confusion(outcomes, len(taxa), float(thresholds[chosen])).tolist(),
-        "pr_curves": {taxa[index]: curves[0, :, index].round(4).tolist() for index in np.flatnonzero(present)},
+        "pr_curves": {taxa[index]: curves[0, :, index].round(4).tolist() for index in np.flatnonzero(present).tolist()},
     }
 
 
@@ -86,8 +86,8 @@ def confusion(outcomes: Sequence[Outcome], taxon_count: int, threshold: float) -
             paired = matches >= 0
             np.add.at(counts, (truth.labels[matches[paired]], found.labels[paired]), 1)
             found, truth = found[~paired], truth[np.setdiff1d(np.arange(len(truth)), matches)]
-        np.add.at(counts, (-1, found.labels), 1)
-        np.add.at(counts, (truth.labels, -1), 1)
+        np.add.at(counts[-1], found.labels, 1)
+        np.add.at(counts[:, -1], truth.labels, 1)
     return counts
 
 

@@ -48,7 +48,7 @@ def match(found: Detections, truth: Detections, iou_threshold: float = 0.5, *, b
         overlap[found.labels[:, None] != truth.labels] = 0
     matches = np.full(len(found), -1)
     order = np.argsort(-found.scores, kind="stable")
-    for index in order[(overlap >= iou_threshold).any(1)[order]]:
+    for index in order[(overlap[order] >= iou_threshold).any(1)]:
         grain = overlap[index].argmax()
         if overlap[index, grain] >= iou_threshold:
             matches[index] = grain

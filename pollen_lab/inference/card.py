@@ -40,7 +40,7 @@ class ClassifierCard(BaseModel, frozen=True):
     classes: list[str] = Field(min_length=2)  # the taxa, then Nonpollen if it learned that
     viewing: Viewing
     intensity_rule: str = INTENSITY_RULE
-    threshold: float | None = Field(None, ge=0, le=1)  # for use with the detector that it is saved beside
+    threshold: float | None = Field(default=None, ge=0, le=1)  # for use with the detector that it is saved beside
     um_per_px: float | None = Field(gt=0)
     synthetic: bool
 

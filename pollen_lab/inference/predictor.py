@@ -75,7 +75,7 @@ def _grains_of_tile(candidates: Sightings, tile: Tile, lowest_score: float) -> S
 
 def _cut_by_seam(boxes: np.ndarray, tile: Tile) -> np.ndarray:
     to_edges = np.hstack([boxes[:, :2] - (tile.x, tile.y), (tile.x + tile.width, tile.y + tile.height) - boxes[:, 2:]])
-    return ((to_edges < EDGE_PX) & np.isfinite(tile.core)).any(1)
+    return np.asarray(((to_edges < EDGE_PX) & np.isfinite(tile.core)).any(1))
 
 
 def _with_fragments(grains: Sightings, fragments: Sightings) -> Sightings:

@@ -36,4 +36,4 @@ class Viewing(BaseModel, frozen=True):
 
 
 def mosaic(views: np.ndarray) -> np.ndarray:
-    return views[0] if len(views) == 1 else np.vstack([np.hstack(views[:2]), np.hstack(views[2:])])
+    return views[0] if len(views) == 1 else np.vstack([np.hstack([*views[:2]]), np.hstack([*views[2:]])])

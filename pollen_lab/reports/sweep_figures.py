@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from pollen_lab.reports.figures import new_figure
 from pollen_lab.reports.sweep_table import RESAMPLED, Row
@@ -35,8 +36,8 @@ def learning_curves(rows: Sequence[Row]) -> Figure:
             validated = history.dropna(subset="val/map50")
             loss.plot(history["step"], history.filter(like="train_loss/").sum(axis=1), color=f"C{number}", lw=1)
             (lines[row.key],) = quality.plot(validated["step"], validated["val/map50"], ".-", color=f"C{number}", lw=1)
-    loss.set(xlabel="step", title="Training loss, each model's own", yscale="log")
-    quality.set(xlabel="step", title="mAP50, val", ylim=(0, 1))
+    loss.set(xlabel="step", title="Training loss, each model's own", ylim=(0, None))
+    quality.set(xlabel="step", title="mAP50, val", ylim=(0, 1.02))
     figure.legend(lines.values(), lines, loc="outside lower center", ncols=3, frameon=False, fontsize=8)
     return figure
 
@@ -46,12 +47,13 @@ def search_overview(search: Mapping[str, Any]) -> Figure:
     trials, metric = search["trials"], f"{METRIC_TITLES[search['metric']]}, val"
     values, keys = [trial["value"] for trial in trials], list(trials[0]["params"])
     figure = new_figure(11, 6)
-    top, bottom = figure.subfigures(2, 1)
+    top, bottom = figure.subfigures(2, 1, squeeze=False)[:, 0]
     history, importance = top.subplots(1, 2)
     numbers = [trial["number"] for trial in trials]
     history.plot(numbers, values, "o")
     history.step(numbers, np.maximum.accumulate(values), where="post", color="C1")
     history.set(xlabel="trial", ylabel=metric)
+    history.locator_params(axis="x", integer=True)
     importance.barh(list(search["importances"]), list(search["importances"].values()))
     importance.set(xlabel="importance" if search["importances"] else "no importances: all trials scored the same")
     importance.invert_yaxis()
@@ -61,5 +63,6 @@ def search_overview(search: Mapping[str, Any]) -> Figure:
         axes.set_xlabel(key)
         if key in search["log_scale"]:
             axes.set_xscale("log")
+            axes.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_formatter="")
     bottom.axes[0].set_ylabel(metric)
     return figure

@@ -85,7 +85,9 @@ def sweep_table(rows: list[Row], sweep: Sweep) -> pd.DataFrame:
 
 
 def _per_config(rows: list[Row], split: str) -> list[dict[str, Any]]:
-    lines = [{"row": row.key, "status": row.status, "runs": len(row.runs), "split": split} for row in rows]
+    lines: list[dict[str, Any]] = [
+        {"row": row.key, "status": row.status, "runs": len(row.runs), "split": split} for row in rows
+    ]
     draws = {}
     for line, row, resample in zip(lines, rows, _resamplers(rows, split), strict=True):
         if row.runs:
@@ -147,7 +149,7 @@ def _images(row: Row, split: str) -> set[Path]:
 
 
 def _summary(scores: list[dict[str, Any]], draws: dict[str, np.ndarray]) -> dict[str, float]:
-    summary = {}
+    summary: dict[str, float] = {}
     for name in HEADLINE:
         values = pd.Series([score[name] for score in scores], dtype=float)
         summary |= {name: values.mean(), f"{name}_sd": values.std()}

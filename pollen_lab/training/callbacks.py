@@ -164,4 +164,5 @@ class ProgressBar(StepCallback):
         if self.bar:
             self.bar.stop()
 
-    on_exception = on_train_end
+    def on_exception(self, *_: Any) -> None:
+        self.on_train_end()

@@ -14,7 +14,7 @@ from pytorch_lightning.loggers import Logger
 from pytorch_lightning.plugins.environments import LightningEnvironment, TorchElasticEnvironment
 from pytorch_lightning.plugins.io import TorchCheckpointIO
 from pytorch_lightning.strategies import DDPStrategy
-from pytorch_lightning.utilities import move_data_to_device, rank_zero_only
+from pytorch_lightning.utilities import move_data_to_device
 
 from pollen_lab.augment.plan import AugmentationPlan
 from pollen_lab.core.errors import UserError
@@ -61,7 +61,7 @@ def fit(
     schedule = settings.schedule.model_copy(update={"lr": settings.schedule.lr * task.lr_factor})
     device = hardware.choose_device(settings.trainer)
     precision = hardware.choose_precision(settings.trainer, device)
-    rank = rank_zero_only.rank if settings.trainer.processes > 1 else 0
+    rank = hardware.process_rank(settings.trainer)
     pixels = folder.path / f".pixels-{rank}"
     folder.path.mkdir(parents=True, exist_ok=True)
     with closing(task.samples(dataset.splits["val"], None, 0, pixels)) as clean:

@@ -1,6 +1,7 @@
 """Choices that follow from the machine: device, precision, loader processes and micro-batches."""
 
 import copy
+import os
 from collections.abc import Callable
 
 import psutil
@@ -14,6 +15,11 @@ from pollen_lab.training.settings import Hardware
 GB = 2**30
 PEAK_OVER_SAVED = 1.6  # peak memory of a pass, over the activations that it saves for backward
 AUTOCAST_TYPES = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
+
+
+def process_rank(hardware: Hardware) -> int:
+    """Among the processes of one run, as their launcher states it."""
+    return int(os.environ.get("RANK") or os.environ.get("SLURM_PROCID") or 0) if hardware.processes > 1 else 0
 
 
 def choose_device(hardware: Hardware) -> torch.device:

@@ -46,7 +46,7 @@ class Learner(pl.LightningModule):
         self, network: nn.Module, samples: Samples, schedule: Schedule, budget: Budget, micro_batch: int, workers: int
     ) -> None:
         super().__init__()
-        self.network = network.train().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = network.train().to(memory_format=torch.channels_last)
         self.average = copy.deepcopy(network).eval().requires_grad_(False) if schedule.ema else None
         self.samples, self.schedule, self.budget = samples, schedule, budget
         self.micro_batch, self.workers = micro_batch, workers

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from pollen_lab.datasets.fields import Dataset
+from pollen_lab.datasets.fields import Dataset, Field
 from pollen_lab.evaluation.metrics import score
 from pollen_lab.evaluation.outcomes import predict_fields
 from pollen_lab.evaluation.results import write_results
@@ -30,15 +30,17 @@ def stage_settings(settings: RunSettings) -> list[RunSettings]:
     return [stage("detector", 1 - share, **one_class), stage("classifier", share)]
 
 
+def scored_splits(dataset: Dataset) -> dict[str, list[Field]]:
+    return {split: dataset.splits[split] for split in ("val", "test") if split in dataset.splits}
+
+
 def join_and_score(settings: RunSettings, dataset: Dataset) -> None:
     """Puts both stages in the run's model folder, with the threshold that suits them together."""
     folder = RunFolder(settings.run_dir)
     model, classifier = load_model(folder.path / "detector"), load_classifier(folder.path / "classifier")
     predictor, second_stage = model.predictor(), SecondStage(classifier)
     outcomes = {
-        split: predict_fields(predictor, dataset.splits[split], second_stage)
-        for split in ("val", "test")
-        if split in dataset.splits
+        split: predict_fields(predictor, fields, second_stage) for split, fields in scored_splits(dataset).items()
     }
     threshold = score(outcomes["val"], dataset.taxa)["threshold"]
     card = classifier.card.model_copy(update={"threshold": threshold})

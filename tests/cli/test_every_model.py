@@ -13,7 +13,7 @@ from pollen_lab.imaging.reading import read_image
 from pollen_lab.inference.saved import Model, load_model
 from pollen_lab.training.tasks.detection import Detection
 
-MODELS = sorted(file.stem for file in (shipped_folder("conf") / "model").glob("*.yaml"))
+CONFIGS = sorted(file.stem for file in (shipped_folder("conf") / "model").glob("*.yaml"))
 NEEDED = {"mmdet": ["model.config=retinanet_r18_fpn_1x_coco"]}
 
 
@@ -22,7 +22,7 @@ def overrides(name, data, run):
     return [f"model={name}", *NEEDED.get(name, []), f"data.root={data}", *common, f"run_dir={run}"]
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", CONFIGS)
 def test_trains_saves_reloads_predicts_and_explains(cli, few_fields, tmp_path, monkeypatch, name):
     run, image = tmp_path / "run", few_fields / "val" / "0.png"
     save, at_saving = Detection.save, []
@@ -49,7 +49,7 @@ class Learned(Exception):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", CONFIGS)
 def test_overfits_a_few_images(few_fields, tmp_path, name):
     """Stops at the first validation that reaches 0.9. Run with `-s` to see the step and the score."""
 

@@ -335,7 +335,7 @@ def test_export_refusals(own_run, exported, cli, capsys, monkeypatch):
     assert "--format openvino --int8" in refusal(own_run, "--int8", "--format", "onnx")
     assert "exported model already" in refusal(exported)
     monkeypatch.setattr(libraries, "find_spec", lambda name: None)
-    assert "pip install 'pollen-lab[onnx]'" in refusal(own_run, "--format", "onnx")
+    assert 'pip install ".[onnx]"' in refusal(own_run, "--format", "onnx")
     other = {"name": "efficientdet_d0", "_target_": "pollen_lab.models.efficientdet.EfficientDet"}
     write_card(own_run / "model", read_card(own_run).model_copy(update={"model": other}))
     assert "efficientdet_d0, which runs only in PyTorch" in refusal(own_run)

@@ -9,8 +9,8 @@ from pollen_lab.core.errors import UserError
 INSTALLED_BY = {
     "openvino": "openvino",
     "nncf": "nncf",
-    "onnx": "'pollen-lab[onnx]'",
-    "onnxruntime": "'pollen-lab[onnx]'",
+    "onnx": '".[onnx]"',
+    "onnxruntime": '".[onnx]"',
 }
 
 
