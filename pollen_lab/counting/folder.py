@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock, Timeout
 from pydantic import BaseModel, Field
 
 from pollen_lab.core.errors import UserError
-from pollen_lab.core.files import atomic, require_unused
+from pollen_lab.core.files import atomic, exclusive, require_unused
 from pollen_lab.core.stored import read_stored, write_stored
 from pollen_lab.counting.scans import RECORD_FILE, Frame
 from pollen_lab.inference.framing import Planes
@@ -34,7 +33,8 @@ class Settings(BaseModel, frozen=True):
 class Record(BaseModel, frozen=True):
     format_version: int = 1
     model: Path
-    model_digest: str
+    classifier: Path | None = None  # one given beside the model
+    model_digest: str  # of both
     taxa: list[str]
     synthetic: bool  # the model was trained on generated slides
     scans: Path  # the folder that images are named from
@@ -88,12 +88,7 @@ class CountFolder:
         """Holds the folder for this count alone, and yields the record of an earlier attempt at it."""
         if not (self.path / RECORD_FILE).is_file():
             require_unused(self.path)
-        self.path.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = FileLock(self.path / ".lock").acquire(blocking=False)
-        except Timeout as error:
-            raise UserError(f"Another count is writing to {self.path}. Wait for it to end.") from error
-        with lock:
+        with exclusive(self.path):
             earlier = self.record() if (self.path / RECORD_FILE).is_file() else None
             if earlier and (difference := _difference(earlier, wanted)):
                 raise UserError(f"{self.path} holds a count {difference}. {_START_ANEW}")

@@ -68,7 +68,7 @@ class Results:
     def _model_notes(self, frames: Sequence[Frame]) -> Iterator[str]:
         card = self.search.card
         if not self.reference:
-            yield "The model has no reference.json, so counts are not corrected and unusual samples are not flagged."
+            yield "No reference.json fits this model, so counts are not corrected and unusual samples are not flagged."
         if card.um_per_px is None:
             yield "The model's µm/px is not known, so scans are not rescaled: they must match its training images."
         elif unknown := sum(frame.um_per_px is None for frame in frames):

@@ -28,7 +28,8 @@ from pollen_lab.counting.scans import Frame, Scan, find_scans, frames_of
 from pollen_lab.counting.searching import SAMPLE_FRAMES, Search
 from pollen_lab.counting.tables import sample_columns
 from pollen_lab.imaging.reading import ImageError
-from pollen_lab.inference.card import ModelCard, model_folder, read_card
+from pollen_lab.inference.card import CLASSIFIER_FILE, ModelCard, model_folder
+from pollen_lab.inference.stages import joint_card
 
 log = logging.getLogger(__name__)
 
@@ -59,6 +60,7 @@ def count(
     scans: Path | str,
     out: Path | str,
     *,
+    classifier: Path | str | None = None,
     samples: Path | str | None = None,
     positions: Path | str | None = None,
     um_per_px: float | None = None,
@@ -72,7 +74,9 @@ def count(
     Images that cannot be read raise no error: see the result's `record.unreadable`.
     """
     model, folder = model_folder(Path(model)).resolve(), CountFolder(Path(out).resolve())
-    card, reference = read_card(model), read_reference(model)
+    named_by = model_folder(Path(classifier), CLASSIFIER_FILE).resolve() if classifier else None
+    card = joint_card(model, named_by)
+    reference = None if named_by else read_reference(model)  # it knows only the model's own errors
     try:
         settings = Settings.model_validate(
             {"um_per_px": um_per_px, "focus": focus or card.framing.planes, "pictures": pictures, "runtime": runtime}
@@ -88,7 +92,10 @@ def count(
     stage_positions = find_positions(found, position_tables, root)
     record = Record(
         model=model,
-        model_digest=digest(sorted(file for file in model.glob("[!.]*") if file.is_file())),
+        classifier=named_by,
+        model_digest=digest(
+            [file for part in (model, named_by) if part for file in sorted(part.glob("[!.]*")) if file.is_file()]
+        ),
         taxa=card.taxa,
         synthetic=card.synthetic,
         scans=root,

@@ -24,6 +24,7 @@ from pollen_lab.inference.card import ModelCard
 from pollen_lab.inference.opening import open_predictor
 from pollen_lab.inference.predictor import Predictor
 from pollen_lab.inference.sightings import Sightings
+from pollen_lab.inference.stages import Renamer, open_second_stage
 
 PIXELS_IN_MEMORY = 200_000_000  # 600 MB, in all threads
 MOST_THREADS = 8
@@ -67,28 +68,31 @@ class Search:
 
     def run(self, predictor: Predictor, frames: Sequence[Frame]) -> Iterator[tuple[Frame, str | None]]:
         """Stores each frame's findings, and yields it with the reason why it could not be read, if any."""
+        second_stage = open_second_stage(self.store.record.model, self.store.record.classifier)
         threads = ThreadPoolExecutor(_threads(frames))
         try:
-            yield from zip(frames, threads.map(partial(self._search, predictor), frames), strict=True)
+            yield from zip(frames, threads.map(partial(self._search, predictor, second_stage), frames), strict=True)
         finally:
             threads.shutdown(cancel_futures=True)
 
-    def _search(self, predictor: Predictor, frame: Frame) -> str | None:
+    def _search(self, predictor: Predictor, second_stage: Renamer | None, frame: Frame) -> str | None:
         try:
-            self.store.save(frame, self._findings(predictor, frame, self._load(frame)))
+            loaded = self._load(frame)
+            seen = self._sightings(predictor, loaded)
+            if second_stage and len(seen):
+                seen = second_stage(loaded.stack.planes(), seen, frame.um_per_px)
+            self.store.save(frame, self._findings(frame, loaded, self.naming.grains(seen)))
         except ImageError as error:
             return str(error)
         return None
 
-    def _grains(self, predictor: Predictor, loaded: _Loaded) -> Sightings:
-        """Here a frame's sightings meet its full-resolution planes, which are `loaded.stack.planes()`."""
+    def _sightings(self, predictor: Predictor, loaded: _Loaded) -> Sightings:
+        """In the frame's own pixels."""
         seen = predictor(loaded.scaled, self.naming.lowest_score)
         to_frame = np.tile(np.divide(loaded.picture.shape[1::-1], loaded.scaled.shape[1::-1]), 2)
-        seen = Sightings((seen.boxes * to_frame).astype(np.float32), seen.taxon_scores)
-        return self.naming.grains(seen)
+        return Sightings((seen.boxes * to_frame).astype(np.float32), seen.taxon_scores)
 
-    def _findings(self, predictor: Predictor, frame: Frame, loaded: _Loaded) -> Findings:
-        grains = self._grains(predictor, loaded)
+    def _findings(self, frame: Frame, loaded: _Loaded, grains: Sightings) -> Findings:
         planes, sharpest = loaded.stack.planes_near(grains.boxes, CROP_MARGIN), np.zeros(len(grains), int)
         if len(planes) > 1:
             sharpest[:] = [sharpness(around(planes, box, 0)).argmax() for box in grains.boxes]

@@ -45,21 +45,20 @@ class SecondStage:
     ) -> None:
         self.device = device or best_device()
         self.network = for_inference(classifier.network, self.device)
-        self.viewing = classifier.card.viewing_for(um_per_px)
-        self.taxon_count = len(classifier.card.taxa)
-        self.class_count = len(classifier.card.classes)
+        self.card, self.um_per_px = classifier.card, um_per_px
 
-    def __call__(self, planes: np.ndarray, seen: Sightings) -> Sightings:
+    def __call__(self, planes: np.ndarray, seen: Sightings, um_per_px: float | None = None) -> Sightings:
         seen = seen[seen.scores >= LEAST_SURENESS]
-        probabilities = self.probabilities(planes, seen.boxes)[:, : self.taxon_count]  # Nonpollen's share is dropped
+        probabilities = self.probabilities(planes, seen.boxes, um_per_px)[:, : len(self.card.taxa)]  # less Nonpollen
         renamed = Sightings(seen.boxes, seen.taxon_scores.sum(1, keepdims=True).clip(max=1) * probabilities)
         return renamed[np.argsort(-renamed.scores, kind="stable")]
 
     @torch.no_grad()
-    def probabilities(self, planes: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    def probabilities(self, planes: np.ndarray, boxes: np.ndarray, um_per_px: float | None = None) -> np.ndarray:
         """(grains, classes), for boxes on (p, h, w, 3) planes."""
-        batches = [np.zeros((0, self.class_count), np.float32)]
+        viewing = self.card.viewing_for(um_per_px or self.um_per_px)
+        batches = [np.zeros((0, len(self.card.classes)), np.float32)]
         for first in range(0, len(boxes), BATCH):
-            pixels = np.stack([mosaic(self.viewing.views(planes, box)) for box in boxes[first : first + BATCH]])
+            pixels = np.stack([mosaic(viewing.views(planes, box)) for box in boxes[first : first + BATCH]])
             batches.append(self.network(as_input(torch.from_numpy(pixels).to(self.device))).softmax(1).cpu().numpy())
         return np.concatenate(batches)

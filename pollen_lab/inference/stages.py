@@ -1,14 +1,18 @@
 """Finds the classifier that follows a detector, if one does."""
 
-from collections.abc import Callable
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
 from pollen_lab.inference.card import CLASSIFIER_FILE, ModelCard, model_folder, read_card, read_classifier_card
 from pollen_lab.inference.sightings import Sightings
 
-Renamer = Callable[[np.ndarray, Sightings], Sightings]  # (p, h, w, 3) planes and the grains in them -> the grains
+
+class Renamer(Protocol):
+    """A second stage: names anew the grains seen in (p, h, w, 3) planes of the given resolution."""
+
+    def __call__(self, planes: np.ndarray, seen: Sightings, um_per_px: float | None = None) -> Sightings: ...
 
 
 def classifier_folder(model: Path, classifier: Path | None = None) -> Path | None:
@@ -24,7 +28,8 @@ def joint_card(model: Path, classifier: Path | None = None) -> ModelCard:
     return read_classifier_card(folder).after(card) if folder else card
 
 
-def open_second_stage(model: Path, classifier: Path | None, um_per_px: float | None) -> Renamer | None:
+def open_second_stage(model: Path, classifier: Path | None, um_per_px: float | None = None) -> Renamer | None:
+    """`um_per_px` holds for the calls that give none."""
     folder = classifier_folder(model, classifier)
     if folder is None:
         return None

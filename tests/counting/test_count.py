@@ -36,7 +36,7 @@ def test_doubtful_grains_are_counted_and_faint_debris_is_not(model, scans, tmp_p
     assert doubtful[["x1", "y1", "x2", "y2", "score", "runner_up_score"]].tolist() == [146, 46, 175, 75, 0.3, 0.25]
     assert result.grains["grain"].is_unique
     assert {result.folder / crop for crop in result.grains["crop"]} == set(result.folder.glob("crops/*/*/*"))
-    assert "no reference.json" in result.record.notes[0]
+    assert "No reference.json" in result.record.notes[0]
     assert "unknown, or show no overlap, in: 2 cm." in result.record.notes[-1]
 
 

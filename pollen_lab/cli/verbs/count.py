@@ -11,6 +11,9 @@ def command(
     run: Annotated[Path, typer.Argument(help="A run folder, a model folder or an exported model.")],
     scans: Annotated[Path, typer.Argument(help="A folder with a subfolder of images per sample, or one image.")],
     out: Annotated[Path, typer.Option(help="A new folder, or that of a count to resume.")],
+    classifier: Annotated[
+        Path | None, typer.Option(help="A classifier's run, to name the grains that the detector finds.")
+    ] = None,
     samples: Annotated[
         Path | None, typer.Option(help="Sample sheet: depth, volume, marker. Default: samples.csv in SCANS.")
     ] = None,
@@ -38,6 +41,7 @@ def command(
         run,
         scans,
         out,
+        classifier=classifier,
         samples=samples,
         positions=positions,
         um_per_px=um_per_px,
