@@ -79,7 +79,7 @@ class Search:
         try:
             loaded = self._load(frame)
             seen = self._sightings(predictor, loaded)
-            if second_stage and len(seen):
+            if second_stage:
                 seen = second_stage(loaded.stack.planes(), seen, frame.um_per_px)
             self.store.save(frame, self._findings(frame, loaded, self.naming.grains(seen)))
         except ImageError as error:
