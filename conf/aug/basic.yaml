@@ -8,3 +8,4 @@ default:
   Rotation: {p: 0.5, degrees: 180}
   Scaling: {p: 0.5, scale: [0.95, 1.05]}  # slight, because size tells taxa apart
   ToneJitter: {p: 0.8, brightness: 0.1, contrast: 0.15, colour: 0.04}
+map_by_rank: false  # has no effect here, but lets a sweep over `aug` set it

@@ -2,3 +2,4 @@
 name: none
 strength: 1.0
 max_factor: 1
+map_by_rank: false  # has no effect here, but lets a sweep over `aug` set it

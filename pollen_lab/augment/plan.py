@@ -73,7 +73,7 @@ def variation(counts: Sequence[int]) -> float:
 def plan_augmentation(config: Mapping[str, Any], taxa: Sequence[str], counts: Sequence[int]) -> AugmentationPlan:
     """The plan for taxa with these numbers of grains. `config` is a file of conf/aug as a plain dict."""
     settings = read_settings(config)
-    if not settings.recipes and (settings.map or settings.map_by_rank or settings.pooled):
+    if not settings.recipes and (settings.map or settings.pooled):
         raise UserError(f"aug={settings.name} has no recipes to map or pool. Use aug=tppol23.")
     default = build_recipe("default", settings.default, settings.strength, "aug.default")
     recipes = {
@@ -81,7 +81,7 @@ def plan_augmentation(config: Mapping[str, Any], taxa: Sequence[str], counts: Se
         for name, recipe in settings.recipes.items()
     }
     grains = {taxon: int(count) for taxon, count in zip(taxa, counts, strict=True)}
-    chosen = (_by_rank(settings, grains) if settings.map_by_rank else _by_name(settings, taxa)) | _mapped(
+    chosen = (_by_rank(settings, grains) if settings.map_by_rank and recipes else _by_name(settings, taxa)) | _mapped(
         settings, taxa
     )
     rows = []

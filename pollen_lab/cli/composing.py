@@ -60,6 +60,10 @@ def run_settings(config: DictConfig) -> RunSettings:
     values = cast(dict[str, Any], OmegaConf.to_container(config, resolve=True, throw_on_missing=True))
     if values["resume"]:
         values = RunFolder(Path(values["resume"]).expanduser()).stored_config() | {"run_dir": values["resume"]}
+    if values.get("backbone") and "backbone" not in values["model"]:
+        raise UserError(
+            f"model={values['model'].get('name')} has its own backbone. `backbone` is for YOLO11 and Pollen-YOLO."
+        )
     if not values["run_dir"] and values["trainer"]["num_nodes"] * values["trainer"]["devices"] > 1 and was_launched():
         raise UserError("Give a run_dir, so that all the processes work in one folder.")
     values["run_dir"] = values["run_dir"] or _new_run_dir(values["model"].get("name", "model"))

@@ -10,6 +10,7 @@ from pollen_lab.core.files import read_json
 from pollen_lab.counting.reference import write_reference
 from pollen_lab.datasets.fingerprint import fingerprint
 from pollen_lab.evaluation.cost import measure_cost
+from pollen_lab.evaluation.explanation import ModelExplainer
 from pollen_lab.evaluation.metrics import HEADLINE
 from pollen_lab.evaluation.outcomes import read_outcomes
 from pollen_lab.evaluation.results import METRICS_FILE, outcomes_file
@@ -28,7 +29,7 @@ from pollen_lab.training.run import augmentation_plan, train_and_score, untraine
 from pollen_lab.training.run_folder import RunFolder
 from pollen_lab.training.settings import RunSettings
 from pollen_lab.training.tracking import tracked
-from pollen_lab.training.two_stage import join_and_score, stage_settings
+from pollen_lab.training.two_stage import check_stages, join_and_score, stage_settings
 
 log = logging.getLogger(__name__)
 
@@ -47,9 +48,13 @@ def run_job(settings: RunSettings, started: float, on_validation: ValidationHook
     plan = augmentation_plan(settings, dataset)
     # Built before the folder is touched, so that a mistake in the model's settings leaves nothing behind.
     task = None if settings.has_two_stages else untrained_task(settings, dataset)
+    if settings.has_two_stages:
+        check_stages(settings, dataset)
     if is_helper:  # it trains along, and leaves the rest to the first process
+        while folder.stage is None:
+            time.sleep(0.1)
         _run_stages(settings, started)
-        if task and folder.stage in (None, "started"):
+        if task and folder.stage == "started":
             fit(task, dataset, plan, settings, started, None, None)
         return folder.path
     with folder.claimed(settings, fingerprint(dataset)):
@@ -83,11 +88,11 @@ def _describe_detector(settings: RunSettings, folder: RunFolder) -> list[str]:
     write_reference(folder.model, card, read_outcomes(outcomes_file(folder.path, "val")))
     if settings.has_two_stages:
         return ["Each stage has its own report, in detector/ and classifier/."]
-    model = load_model(folder.model)
+    model, device = load_model(folder.model), choose_device(settings.trainer)
     if settings.task.measure_cost:
-        folder.update(**measure_cost(model.detector, choose_device(settings.trainer)))
+        folder.update(**measure_cost(model.detector, device))
     if settings.task.explained_grains:
-        explain_for_report(model, folder.path, settings.task.explained_grains)
+        explain_for_report(ModelExplainer(model, device=device), folder.path, settings.task.explained_grains)
     return demo_notes(settings, card.framing)
 
 

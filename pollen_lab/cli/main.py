@@ -1,6 +1,7 @@
 """Finds the verbs, and turns a user's mistake into a short message and status 2."""
 
 import importlib
+import io
 import logging
 import pkgutil
 import sys
@@ -33,6 +34,8 @@ def show_log() -> None:
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     show_log()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         build_app(arguments[0] if arguments else None)(arguments, prog_name="pollen-lab")
     except (UserError, OSError) as error:

@@ -4,6 +4,7 @@ import unicodedata
 
 NONPOLLEN = "Nonpollen"  # the class of debris and empty slide, which is never counted
 OTHER = "Other"  # pollen of taxa that are not told apart
+ANY_POLLEN = "Pollen"  # the one class of a detector that names no taxa
 
 
 def tidy_name(name: str) -> str:

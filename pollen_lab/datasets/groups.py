@@ -11,6 +11,8 @@ from pollen_lab.core.errors import UserError
 from pollen_lab.imaging.copies import Thumbnail, find_copies
 from pollen_lab.imaging.reading import ImageError, read_image
 
+Kept = TypeVar("Kept")
+
 _READERS = 4  # threads; each holds one decoded stack
 
 
@@ -41,19 +43,26 @@ def group_namer(group: str | None) -> Callable[[str], str]:
     return sample
 
 
-def compare_pixels(paths: Sequence[Path]) -> tuple[list[tuple[int, int]], dict[Path, ImageError]]:
-    """Index pairs of images that are copies of each other, and the images that failed to decode."""
-    damaged = {}
+def read_each(
+    paths: Sequence[Path], keep: Callable[[np.ndarray], Kept]
+) -> tuple[dict[int, Kept], dict[Path, ImageError]]:
+    """What `keep` makes of each image, by index, and the images that failed to decode."""
+    kept, damaged = {}, {}
 
-    def thumbnail(path: Path) -> Thumbnail | None:
+    def read(index: int) -> None:
         try:
-            return Thumbnail.of(read_image(path))
+            kept[index] = keep(read_image(paths[index]))
         except ImageError as error:
-            damaged[path] = error
-            return None
+            damaged[paths[index]] = error
 
     with ThreadPoolExecutor(_READERS) as pool:
-        read = {index: small for index, small in enumerate(pool.map(thumbnail, paths)) if small}
+        list(pool.map(read, range(len(paths))))
+    return dict(sorted(kept.items())), damaged
+
+
+def compare_pixels(paths: Sequence[Path]) -> tuple[list[tuple[int, int]], dict[Path, ImageError]]:
+    """Index pairs of images that are copies of each other, and the images that failed to decode."""
+    read, damaged = read_each(paths, Thumbnail.of)
     indices = list(read)
     return [(indices[first], indices[second]) for first, second in find_copies(list(read.values()))], damaged
 

@@ -12,7 +12,7 @@ from pollen_lab.datasets.fields import Dataset, Problem
 from pollen_lab.datasets.formats import coco, labelme, taxon_folders, voc, yolo
 from pollen_lab.datasets.formats.folder import SPLITS, Folder
 from pollen_lab.datasets.formats.records import Labels, Record
-from pollen_lab.datasets.groups import group_namer
+from pollen_lab.datasets.groups import group_namer, read_each
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +61,14 @@ def load_dataset(root: Path, group: str | None = None, *, warn: bool = True, cro
     if labels.format == taxon_folders.FORMAT and group:
         _require_shared_taxa(dataset, group)
     return dataset
+
+
+def without_undecodable(dataset: Dataset) -> Dataset:
+    """Decodes every image once, for damage that its header does not show, so that none stops a run at its end."""
+    _, damaged = read_each([field.path for field in dataset.fields], len)
+    for error in damaged.values():
+        log.warning("%s", error)
+    return dataset.without(damaged)
 
 
 def read_labels(folder: Folder, crops: bool | None = None) -> Labels:

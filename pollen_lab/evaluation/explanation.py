@@ -33,6 +33,7 @@ class Explanation:
 class ModelExplainer:
     model: Model
     method: str = "gradcam"
+    device: torch.device | None = None
 
     def __call__(self, image: np.ndarray, grains: Detections, rival: str | None = None) -> Explanation:
         """Maps for the grains' own taxa, or for a rival taxon at each of them."""
@@ -59,11 +60,11 @@ class ModelExplainer:
 
     @cached_property
     def _trained(self) -> Explainer:
-        return Explainer(self.model.detector, self.model.card.framing, self.method)
+        return Explainer(self.model.detector, self.model.card.framing, self.method, self.device)
 
     @cached_property
     def _shuffled(self) -> Explainer:
-        explainer = Explainer(self.model.detector, self.model.card.framing, self.method)
+        explainer = Explainer(self.model.detector, self.model.card.framing, self.method, self.device)
         _shuffle_weights(explainer.detector)
         return explainer
 

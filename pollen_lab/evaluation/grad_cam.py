@@ -49,12 +49,12 @@ class HeatMap:
 class Explainer:
     """Takes the gradient of a detection's class score, before suppression, at the feature level that made it."""
 
-    def __init__(self, detector: Detector, framing: Framing, method: str = "gradcam") -> None:
+    def __init__(self, detector: Detector, framing: Framing, method: str, device: torch.device | None) -> None:
         if method not in METHODS:
             raise UserError(f"There is no method '{method}'. {suggestion(method, METHODS)}")
         import pytorch_grad_cam
 
-        self.framing, self.device = framing, best_device()
+        self.framing, self.device = framing, device or best_device()
         self.detector = copy.deepcopy(detector).eval().requires_grad_(False).to(self.device)
         self.layers = self.detector.feature_layers()
         # The package weighs the maps. The passes are ours, so that one forward pass serves all grains of a tile.

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import safetensors.torch
+import torch
 from safetensors import SafetensorError
 from torch import nn
 
@@ -23,8 +24,8 @@ class Model:
     card: ModelCard
     detector: Detector
 
-    def predictor(self, um_per_px: float | None = None) -> Predictor:
-        return Predictor(TorchNetwork(self.detector), self.card.framing_for(um_per_px))
+    def predictor(self, um_per_px: float | None = None, device: torch.device | None = None) -> Predictor:
+        return Predictor(TorchNetwork(self.detector, device), self.card.framing_for(um_per_px))
 
 
 def save_model(folder: Path, model: Model) -> None:

@@ -1,6 +1,7 @@
 """Runs a detector in PyTorch, on the best device at hand."""
 
 import copy
+import os
 from typing import TypeVar
 
 import numpy as np
@@ -14,6 +15,8 @@ Module = TypeVar("Module", bound=nn.Module)
 
 
 def best_device() -> torch.device:
+    if chosen := os.environ.get("POLLEN_LAB_DEVICE"):
+        return torch.device(chosen)
     if torch.cuda.is_available():
         return torch.device("cuda")
     return torch.device("mps" if torch.backends.mps.is_available() else "cpu")

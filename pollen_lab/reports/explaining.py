@@ -11,8 +11,7 @@ from pollen_lab.core.tables import write_table
 from pollen_lab.evaluation.explanation import ModelExplainer, grains_to_explain
 from pollen_lab.evaluation.outcomes import read_outcomes
 from pollen_lab.evaluation.results import METRICS_FILE, outcomes_file
-from pollen_lab.imaging.reading import read_planes
-from pollen_lab.inference.saved import Model
+from pollen_lab.imaging.reading import ImageError, read_planes
 from pollen_lab.reports.figures import save_figure
 from pollen_lab.reports.heat_figures import field_map, grain_panels
 from pollen_lab.reports.run_report import FIGURES
@@ -25,9 +24,14 @@ def explain_images(
 ) -> pd.DataFrame:
     """Two pictures for each named image, and heat.csv with the checks of its map."""
     card, predictor = explainer.model.card, explainer.model.predictor()
-    rows = []
+    rows: list[tuple[object, ...]] = []
     for name, path in images.items():
-        image = card.framing.picture(read_planes(path))
+        try:
+            image = card.framing.picture(read_planes(path))
+        except ImageError as error:
+            log.warning("%s", error)
+            rows.append((name, None, None, None, None, str(error)))
+            continue
         explanation = explainer(
             image, grains_to_explain(predictor(image, lowest_score=0).best(), card.threshold), rival
         )
@@ -37,19 +41,21 @@ def explain_images(
         save_figure(grain_panels(explanation, card.taxa, panels), out / f"{stem}.grains.png")
         heat_share, area_share = explanation.shares_inside(explanation.grains.boxes)
         likeness = explainer.likeness_to_random(explanation)
-        rows.append((name, len(explanation.grains), heat_share, area_share, likeness))
+        rows.append((name, len(explanation.grains), heat_share, area_share, likeness, None))
         log.info("%s: %d grains", name, len(explanation.grains))
-    checks = pd.DataFrame(rows, columns=["image", "grains", "heat_in_grains", "area_in_grains", "likeness_to_random"])
+    checks = pd.DataFrame(
+        rows, columns=["image", "grains", "heat_in_grains", "area_in_grains", "likeness_to_random", "fault"]
+    )
     write_table(out / "heat.csv", checks)
     return checks
 
 
-def explain_for_report(model: Model, folder: Path, most: int) -> None:
+def explain_for_report(explainer: ModelExplainer, folder: Path, most: int) -> None:
     """Explains the surest grains of the scored field whose number of grains is nearest to `most`."""
-    metrics = read_json(folder / METRICS_FILE)
+    model, metrics = explainer.model, read_json(folder / METRICS_FILE)
     outcome = min(read_outcomes(outcomes_file(folder, metrics["split"])), key=lambda o: abs(len(o.truth) - most))
     grains = grains_to_explain(outcome.found, model.card.threshold)[: 2 * most]
-    explanation = ModelExplainer(model)(model.card.framing.picture(read_planes(outcome.image)), grains)
+    explanation = explainer(model.card.framing.picture(read_planes(outcome.image)), grains)
     title = f"Grad-CAM, {metrics['split']} split: {outcome.image.name}"
     heat_share, area_share = explanation.shares_inside(outcome.truth.boxes)
     if heat_share is not None:

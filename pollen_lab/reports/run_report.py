@@ -52,6 +52,6 @@ def write_run_report(folder: Path) -> Path:
         titles=training_figures.METRIC_TITLES,
         figures=pictures_of(folder),
         training=training,
-        notes=read_json(run.record).get("notes", []) if run.stage else [],
+        notes=(read_json(run.record) if run.stage else metrics).get("notes", []),
     )
     return page

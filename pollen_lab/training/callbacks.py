@@ -4,6 +4,7 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
@@ -72,7 +73,8 @@ class History(StepCallback):
         } | {f"train_loss/{name}": float(loss) for name, loss in losses.items()}
         self.rows.append(row | self._validate(trainer, learner) if validating else row)
         if trainer.is_global_zero:
-            write_text(self.folder.history, pd.DataFrame(self.rows).to_csv(index=False))
+            with suppress(PermissionError):  # on Windows, while the file is open in a spreadsheet
+                write_text(self.folder.history, pd.DataFrame(self.rows).to_csv(index=False))
             if trainer.logger:
                 trainer.logger.log_metrics(self.rows[-1], learner.step)
         if validating and self.on_validation:

@@ -4,11 +4,11 @@ import logging
 from dataclasses import replace
 
 from pollen_lab.core.errors import UserError, suggestion
-from pollen_lab.core.taxa import OTHER, taxon_key
+from pollen_lab.core.taxa import ANY_POLLEN, OTHER, taxon_key
 from pollen_lab.datasets.composing import composed_fields
 from pollen_lab.datasets.crops import with_grain_boxes
 from pollen_lab.datasets.fields import Dataset
-from pollen_lab.datasets.loading import load_dataset
+from pollen_lab.datasets.loading import load_dataset, without_undecodable
 from pollen_lab.datasets.relabelling import is_nonpollen, renamed, with_debris_boxes
 from pollen_lab.datasets.splits import training_splits
 from pollen_lab.datasets.synthetic import cached_slides
@@ -16,14 +16,12 @@ from pollen_lab.training.settings import Data, RunSettings
 
 log = logging.getLogger(__name__)
 
-ANY_POLLEN = "Pollen"
-
 
 def split_data(data: Data) -> Dataset:
     if data.root is None:
         log.info("No data.root is given, so this run uses synthetic slides.")
     dataset = load_dataset(data.root or cached_slides(**data.slides.model_dump()), data.group, crops=data.crops)
-    dataset = training_splits(dataset, data.split_seed, fold=data.fold, folds=data.folds)
+    dataset = training_splits(without_undecodable(dataset), data.split_seed, fold=data.fold, folds=data.folds)
     return replace(dataset, um_per_px=data.um_per_px or dataset.um_per_px)
 
 

@@ -63,7 +63,6 @@ def fit(
     precision = hardware.choose_precision(settings.trainer, device)
     rank = hardware.process_rank(settings.trainer)
     pixels = folder.path / f".pixels-{rank}"
-    folder.path.mkdir(parents=True, exist_ok=True)
     with closing(task.samples(dataset.splits["val"], None, 0, pixels)) as clean:
         micro_batch = _micro_batch(task, clean, settings, device, precision)
         validation = Validation.of(task, dataset.splits["val"], clean, micro_batch)
@@ -137,7 +136,11 @@ def _trainer(
         accumulate_grad_batches=passes,
         callbacks=callbacks,
         logger=logger or False,
-        strategy=DDPStrategy(find_unused_parameters=True, broadcast_buffers=False)
+        strategy=DDPStrategy(
+            find_unused_parameters=True,
+            broadcast_buffers=False,
+            process_group_backend="gloo" if sys.platform == "win32" else None,
+        )
         if settings.processes > 1
         else "auto",
         plugins=[WholeCheckpoints(), *([] if on_a_cluster else [LightningEnvironment()])],

@@ -28,6 +28,9 @@ def choose_device(hardware: Hardware) -> torch.device:
         return torch.device("cpu")
     if hardware.accelerator not in ("auto", best.type) and (hardware.accelerator != "gpu" or best.type == "cpu"):
         raise UserError(f"trainer.accelerator is {hardware.accelerator}, but PyTorch finds no such device. Use auto.")
+    if best.type == "cuda" and hardware.processes > 1:
+        local_rank = int(os.environ.get("LOCAL_RANK") or os.environ.get("SLURM_LOCALID") or 0)
+        torch.cuda.set_device(local_rank % torch.cuda.device_count())
     return best
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from pollen_lab.core.taxa import NONPOLLEN
 from pollen_lab.datasets.fields import Dataset, Field
 from pollen_lab.evaluation.metrics import score
 from pollen_lab.evaluation.outcomes import predict_fields
@@ -9,6 +10,8 @@ from pollen_lab.evaluation.results import write_results
 from pollen_lab.inference.classifier import SecondStage, load_classifier, save_classifier
 from pollen_lab.inference.saved import load_model, save_model
 from pollen_lab.models.building import takes_pretrained
+from pollen_lab.training.hardware import choose_device
+from pollen_lab.training.run import untrained_task
 from pollen_lab.training.run_folder import RunFolder
 from pollen_lab.training.settings import RunSettings
 
@@ -30,6 +33,13 @@ def stage_settings(settings: RunSettings) -> list[RunSettings]:
     return [stage("detector", 1 - share, **one_class), stage("classifier", share)]
 
 
+def check_stages(settings: RunSettings, dataset: Dataset) -> None:
+    """Builds both, so that a mistake in the second shows before the first is trained."""
+    detector, classifier = stage_settings(settings)
+    untrained_task(detector, dataset)
+    untrained_task(classifier, replace(dataset, taxa=[*dataset.taxa, NONPOLLEN]))
+
+
 def scored_splits(dataset: Dataset) -> dict[str, list[Field]]:
     return {split: dataset.splits[split] for split in ("val", "test") if split in dataset.splits}
 
@@ -38,7 +48,8 @@ def join_and_score(settings: RunSettings, dataset: Dataset) -> None:
     """Puts both stages in the run's model folder, with the threshold that suits them together."""
     folder = RunFolder(settings.run_dir)
     model, classifier = load_model(folder.path / "detector"), load_classifier(folder.path / "classifier")
-    predictor, second_stage = model.predictor(), SecondStage(classifier)
+    device = choose_device(settings.trainer)
+    predictor, second_stage = model.predictor(device=device), SecondStage(classifier, device=device)
     outcomes = {
         split: predict_fields(predictor, fields, second_stage) for split, fields in scored_splits(dataset).items()
     }

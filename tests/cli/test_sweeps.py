@@ -8,7 +8,8 @@ import psutil
 import pytest
 import yaml
 
-from pollen_lab.cli.composing import compose
+from pollen_lab.augment.plan import plan_augmentation
+from pollen_lab.cli.composing import compose, run_settings
 
 TABLES = ("table.csv", "table.md", "table.tex", "report.html")
 
@@ -138,3 +139,9 @@ def test_a_search_resumes_and_writes_a_config_that_runs(cli, few_fields, fitted_
     assert json.loads((tmp_path / "best" / "metrics.json").read_text())["map50_95"] == pytest.approx(
         best["value"], abs=0.1
     )
+
+
+@pytest.mark.parametrize("name", ["none", "basic", "tppol23", "pooled"])
+def test_every_row_of_the_augmentation_study_takes_the_map_by_rank(name):
+    config = run_settings(compose(["experiment=augmentation", f"aug={name}", "aug.map_by_rank=true"])).aug
+    assert ("rank 1" in plan_augmentation(config, ["a", "b"], [9, 3]).summary()) == (name == "tppol23")

@@ -4,7 +4,10 @@ import shutil
 
 import pandas as pd
 import pytest
+import tifffile
 import yaml
+
+from pollen_lab.imaging.reading import read_image
 
 HEADLINE = ("precision", "recall", "f1", "map50", "map50_95")
 
@@ -102,3 +105,28 @@ def test_real_data_trains_as_it_is(cli, real_data, tmp_path, name):
     overrides = ["model=yolo11n", "schedule.max_steps=1", "schedule.batch_size=2", "logger=none"]
     assert cli("train", f"data.root={real_data / name}", *overrides, f"run_dir={tmp_path}") == 0
     assert metrics(tmp_path)["images"] == {"bccd": 87, "tofsi_fields": 1}[name]
+
+
+def test_a_damaged_image_is_named_and_left_out_and_training_images_are_marked(cli, tiny_slides, quick, tmp_path):
+    data = shutil.copytree(tiny_slides / "train", tmp_path / "data")
+    broken = sorted(data.glob("*.jpg"))[0]
+    tifffile.imwrite(broken, read_image(broken), compression="zlib")
+    content = broken.read_bytes()
+    broken.write_bytes(content[:2000] + bytes(2000) + content[4000:])
+    run = tmp_path / "run"
+    assert cli("train", *quick, "model=yolo11n", f"data.root={data}", f"run_dir={run}") == 0
+    assert [(p["kind"], p["file"]) for p in metrics(run)["problems"]] == [("damaged_image", broken.name)]
+    assert cli("eval", run, data, "--out", tmp_path / "all") == 0
+    assert metrics(tmp_path / "all")["images"] == 7
+    assert "trained on these images" in (tmp_path / "all" / "report.html").read_text()
+    assert cli("eval", run, data, "--split", "val", "--out", tmp_path / "val") == 0
+    assert metrics(tmp_path / "val")["grains"] == metrics(run)["grains"] and not metrics(tmp_path / "val")["notes"]
+    for image in sorted(data.glob("*.jpg"))[2:]:
+        image.unlink()
+    assert cli("explain", run, data, "--out", tmp_path / "maps") == 0
+    assert pd.read_csv(tmp_path / "maps" / "heat.csv")["fault"].notna().tolist() == [True, False]
+
+
+def test_a_backbone_that_the_model_would_ignore_is_refused(cli, capsys):
+    assert cli("train", "model=yolov4", "backbone=resnet18") == 2
+    assert "has its own backbone" in capsys.readouterr().err

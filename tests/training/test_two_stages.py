@@ -64,6 +64,14 @@ def test_tofsi_is_one_model_that_counts_by_taxon(cli, few_fields, tmp_path):
     assert cli("train", "model=tofsi", f"data.root={few_fields}", *SMALL, *schedule, f"run_dir={run}") == 0
     assert list(metrics(run / "detector")["per_class"]) == ["Pollen"]
     assert json.loads((run / "model" / "model.json").read_text())["framing"]["planes"] == "fused"
+    assert cli("eval", run / "detector", few_fields, "--out", tmp_path / "first") == 0
+    assert metrics(tmp_path / "first")["per_class"] == metrics(run / "detector")["per_class"]
+    assert cli("train", f"init_from={run}", f"data.root={few_fields}", f"run_dir={tmp_path / 'no'}") == 2
+    assert (
+        cli("train", "model=tofsi", "classifier.backbone=typo", f"data.root={few_fields}", f"run_dir={tmp_path / 'no'}")
+        == 2
+    )
+    assert not (tmp_path / "no").exists()
     assert cli("eval", run, few_fields, "--out", tmp_path / "eval") == 0
     assert metrics(tmp_path / "eval")["per_class"] == metrics(run)["per_class"]
     assert (

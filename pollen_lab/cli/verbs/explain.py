@@ -33,7 +33,10 @@ def command(
     named = {images.name: images} if images.is_file() else {str(p.relative_to(images)): p for p in find_images(images)}
     if not named:
         raise UserError(f"{images} holds no images. Give an image, or a folder with some.")
-    means = explain_images(ModelExplainer(load_model(run), method), named, out, rival, panels).iloc[:, 2:].mean()
+    checks = explain_images(ModelExplainer(load_model(run), method), named, out, rival, panels)
+    if checks["fault"].notna().all():
+        raise UserError(f"No image in {images} could be read.")
+    means = checks[["heat_in_grains", "area_in_grains", "likeness_to_random"]].astype(float).mean()
     logging.getLogger(__name__).info(
         "Grains hold %.0f%% of the heat and %.0f%% of the area. Correlation with the maps of shuffled weights: %.2f.",
         *(means * (100, 100, 1)),

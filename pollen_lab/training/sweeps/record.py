@@ -12,6 +12,7 @@ from pydantic import BaseModel, PositiveInt
 from pollen_lab.core.errors import UserError
 from pollen_lab.core.files import read_json, write_json
 from pollen_lab.core.stored import read_stored
+from pollen_lab.imaging.reading import find_files
 from pollen_lab.training.run_folder import RunFolder
 from pollen_lab.training.settings import RunSettings, Section
 
@@ -64,7 +65,18 @@ def digest(value: object) -> str:
 def job_for(swept: Sequence[str], settings: RunSettings, data_fingerprint: str) -> Job:
     """The folder's name follows from the settings and the data, so a changed job is a new job."""
     words = re.sub(r"[^\w.]+", "-", "-".join(override.partition("=")[2] for override in swept))[:60].strip("-.")
-    return Job(folder=f"{words or 'run'}-{digest([settings.identity(), data_fingerprint])}", swept=tuple(swept))
+    return Job(
+        folder=f"{words or 'run'}-{digest([settings.identity(), data_fingerprint, _other_inputs(settings)])}",
+        swept=tuple(swept),
+    )
+
+
+def _other_inputs(settings: RunSettings) -> list[tuple[str, int, int]]:
+    """The size and time of each further file that the settings name."""
+    files = find_files(settings.data.backgrounds) if settings.data.backgrounds else []
+    files += sorted(settings.init_from.rglob("*.safetensors")) if settings.init_from else []
+    files += [Path(settings.model["config"])] if isinstance(settings.model.get("config"), str) else []
+    return [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.is_file()]
 
 
 def stop_file(run_dir: Path) -> Path:

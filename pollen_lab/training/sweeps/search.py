@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
-from optuna.storages.journal import JournalFileBackend, JournalStorage
+from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
 from optuna.trial import FrozenTrial, TrialState
 from pydantic import NonNegativeInt, PositiveInt
 
@@ -52,7 +52,8 @@ class Search:
             self.space = {key: dimension.distribution() for key, dimension in options.space.items()}
         except ValueError as error:
             raise UserError(f"In search.space: {error}.") from error
-        self.storage = JournalStorage(JournalFileBackend(str(folder / STUDY_FILE)))
+        journal = str(folder / STUDY_FILE)
+        self.storage = JournalStorage(JournalFileBackend(journal, JournalFileOpenLock(journal)))  # needs no symlinks
         median = optuna.pruners.MedianPruner(options.startup_trials, NEVER_PRUNED_BEFORE)
         self.study = optuna.create_study(
             storage=self.storage,

@@ -1,5 +1,6 @@
 """Training a detector: on windows, scored on whole fields."""
 
+import logging
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -8,12 +9,14 @@ import torch
 
 from pollen_lab.augment.plan import AugmentationPlan
 from pollen_lab.core.detections import Detections
+from pollen_lab.core.errors import UserError
 from pollen_lab.datasets.fields import Dataset, Field
 from pollen_lab.evaluation.outcomes import Outcome, predict_fields
 from pollen_lab.inference.card import ModelCard
 from pollen_lab.inference.framing import frame_grains, suitable_scale
 from pollen_lab.inference.predictor import Predictor
 from pollen_lab.inference.saved import Model, load_model, save_model
+from pollen_lab.inference.stages import classifier_folder
 from pollen_lab.inference.torch_network import TorchNetwork
 from pollen_lab.models.building import build_detector, portable_config
 from pollen_lab.models.detector import Detector
@@ -21,6 +24,8 @@ from pollen_lab.training.fine_tuning import adapted
 from pollen_lab.training.settings import RunSettings
 from pollen_lab.training.tasks.task import Task
 from pollen_lab.training.windows import Windows
+
+log = logging.getLogger(__name__)
 
 SAME_SCALE_RATIO = 1.5  # fine-tuning keeps the parent's scale if the data asks for one this close to it
 
@@ -31,6 +36,8 @@ class Detection(Task):
         grains = Detections.merge([field.grains for field in dataset.splits["train"]])
         scale = suitable_scale(grains, data.grain_px)
         if settings.init_from:
+            if classifier_folder(settings.init_from) and not data.one_taxon:
+                raise UserError(f"init_from names a two-stage model, {settings.init_from}. Add model=tofsi.")
             parent = load_model(settings.init_from)
             config = parent.card.model
             build = partial(build_detector, config, pretrained=False)
@@ -38,6 +45,10 @@ class Detection(Task):
             parent_scale = parent.card.framing_for(dataset.um_per_px).scale
             if 1 / SAME_SCALE_RATIO < parent_scale / scale < SAME_SCALE_RATIO:
                 scale = parent_scale
+            elif not data.scale:
+                log.warning(
+                    "The parent saw images at scale %g. This run takes %g, from data.grain_px.", parent_scale, scale
+                )
         else:
             config = portable_config(settings.model)
             self.network = build_detector(config, len(self.taxa))
