@@ -54,7 +54,7 @@ def test_maps(config):
         ({"strength": -1}, "strength"),
         ({"map": {"Qercus": "Pinus"}}, "Did you mean 'Quercus'"),
         ({"map": {"Quercus": "Pinuss"}}, "Did you mean 'Pinus'"),
-        ({"map_by_rank": True, "recipes": {}}, "Use aug=tppol23"),
+        ({"pooled": True, "recipes": {}}, "Use aug=tppol23"),
         ({"default": {"Rotaton": {}}}, "Did you mean 'Rotation'"),
         ({"default": {"ElasticTransform": {}}}, "without their outlines"),
         ({"default": {"Rotation": {"degree": 3}}}, "Did you mean 'degrees'"),
