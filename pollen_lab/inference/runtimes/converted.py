@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
 
+import numpy as np
 from pydantic import BaseModel, Field
 
 from pollen_lab.core.errors import UserError
@@ -64,7 +65,10 @@ class Converted:
         runtime = self.record.runtime
         kind = onnx_network.OnnxNetwork if runtime == "onnx" else openvino_network.OpenVinoNetwork
         try:
-            return kind(runtime, self.files, self.record.size_multiple, callers)
+            network = kind(runtime, self.files, self.record.size_multiple, callers)
+            # OpenVINO's bindings set themselves up on first use, and can deadlock if two threads get there together.
+            network(np.zeros((1, *[4 * network.size_multiple] * 2, 3), np.uint8))
+            return network
         except UserError:
             raise
         except Exception as error:  # the runtimes' own errors share no narrower base
