@@ -41,3 +41,9 @@ def frame_grains(
     overlap = round_up(1.1 * largest, 8)
     tile = round_up(max(tile or max(3 * window, 4 * overlap), window, 2 * overlap), multiple)
     return Framing(scale=scale, window=window, tile=tile, overlap=overlap, planes=planes)
+
+
+def with_tiles_as_windows(framing: Framing, window: int | None, multiple: int) -> Framing:
+    """One size for both. Unless `window` fixes it, it leaves room for the overlap."""
+    side = round_up(window or max(framing.window, 2 * framing.overlap), multiple)
+    return framing.model_copy(update={"window": side, "tile": side, "overlap": min(framing.overlap, side // 2)})

@@ -25,6 +25,7 @@ class Detector(nn.Module, ABC):
     """Takes (batch, 3, height, width) RGB images in [0, 1], whose sides are multiples of `size_multiple`."""
 
     size_multiple: int = 32
+    takes_larger_tiles: bool = True  # whether it predicts well on tiles larger than the windows it was trained on
 
     @abstractmethod
     def loss(self, images: Tensor, targets: Sequence[Target]) -> dict[str, Tensor]:

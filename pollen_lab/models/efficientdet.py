@@ -36,6 +36,8 @@ SWAP_XY = [1, 0, 3, 2]  # effdet's boxes are yxyx
 class EfficientDet(Detector):
     """`anchor_scale` is a level's smallest anchor in strides. `pretrained` gives the backbone its ImageNet weights."""
 
+    takes_larger_tiles = False  # its coarsest maps have a cell or two in a window, and overflow when they have more
+
     def __init__(self, num_classes: int, variant: str, anchor_scale: float, pretrained: bool = False) -> None:
         super().__init__()
         if variant not in VARIANTS:

@@ -104,3 +104,8 @@ def test_the_leakage_study_differs_only_in_the_order_of_its_split(tiny_slides):
         return {field.group for field in splits["train"]} & {field.group for field in splits["val"]}
 
     assert shared_sources(sets["after"]) and not shared_sources(sets["before"])
+
+
+def test_efficientdet_predicts_at_the_size_it_is_trained_on(tiny_slides):
+    framing = untrained_task(run_settings(compose(["model=efficientdet_d0"])), load_dataset(tiny_slides)).card.framing
+    assert framing.tile == framing.window >= 2 * framing.overlap

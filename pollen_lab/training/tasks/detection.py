@@ -13,7 +13,7 @@ from pollen_lab.core.errors import UserError
 from pollen_lab.datasets.fields import Dataset, Field
 from pollen_lab.evaluation.outcomes import Outcome, predict_fields
 from pollen_lab.inference.card import ModelCard
-from pollen_lab.inference.framing import frame_grains, suitable_scale
+from pollen_lab.inference.framing import frame_grains, suitable_scale, with_tiles_as_windows
 from pollen_lab.inference.predictor import Predictor
 from pollen_lab.inference.saved import Model, load_model, save_model
 from pollen_lab.inference.stages import classifier_folder
@@ -55,6 +55,8 @@ class Detection(Task):
         framing = frame_grains(
             grains, data.scale or scale, settings.schedule.window, data.tile, self.network.size_multiple, data.planes
         )
+        if not self.network.takes_larger_tiles:
+            framing = with_tiles_as_windows(framing, settings.schedule.window, self.network.size_multiple)
         self.card = ModelCard(
             model=config,
             taxa=self.taxa,
