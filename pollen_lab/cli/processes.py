@@ -3,6 +3,8 @@
 Heavy modules are imported late here, because Lightning reads its rank from the environment on import.
 """
 
+from __future__ import annotations
+
 import logging
 import multiprocessing
 import os
@@ -10,7 +12,7 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from pollen_lab.cli.main import show_log
 from pollen_lab.core.errors import UserError
@@ -18,9 +20,10 @@ from pollen_lab.training.run_folder import RunFolder
 from pollen_lab.training.settings import RunSettings, was_launched
 from pollen_lab.training.sweeps.record import job_state, record_stop, stop_file
 
-log = logging.getLogger(__name__)
+if TYPE_CHECKING:
+    from pollen_lab.training.callbacks import ValidationHook
 
-ValidationHook = Callable[[float, dict[str, float]], None]
+log = logging.getLogger(__name__)
 
 
 def run(settings: RunSettings, started: float, on_validation: ValidationHook | None = None) -> None:
