@@ -1,0 +1,1 @@
+"""Picking, outlining and measuring single grains."""

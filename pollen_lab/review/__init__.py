@@ -1,0 +1,1 @@
+"""The page on which an expert checks a count, and its server."""
