@@ -15,7 +15,7 @@ from pollen_lab.training.pixel_store import PixelStore
 
 ANYWHERE = -1  # in place of a grain: a draw from any place of the fields
 
-Sample = tuple[np.ndarray, Target]
+Sample = tuple[np.ndarray, Target | torch.Tensor]  # an outline model's target is a mask
 
 
 class Batch(NamedTuple):

@@ -44,9 +44,8 @@ class OpenVinoNetwork:
         self.compiled = library("openvino").Core().compile_model(read_graph(files), "CPU", settings)
         self._per_thread = threading.local()
 
-    def __call__(self, tiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(self, tiles: np.ndarray) -> Any:
         if not hasattr(self._per_thread, "request"):
             self._per_thread.request = self.compiled.create_infer_request()
         results = [self._per_thread.request.infer([np.ascontiguousarray(tile[None])]).to_tuple() for tile in tiles]
-        boxes, scores = map(np.concatenate, zip(*results, strict=True))
-        return boxes, scores
+        return tuple(map(np.concatenate, zip(*results, strict=True)))  # a detector's are its boxes and scores
