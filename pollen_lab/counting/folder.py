@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,8 +20,7 @@ from pollen_lab.inference.sightings import Sightings
 
 GRAINS_FILE, COUNTS_FILE, IMAGES_FILE = "grains.csv", "counts.csv", "images.csv"
 CORRECTED_FILE, INTERVALS_FILE = "counts_corrected.csv", "intervals.csv"
-LABELS = "labels"
-_START_ANEW = "Name a new output folder, or remove this one."
+LABELS, REPORT_FILE, REVIEW_FILE = "labels", "report.html", "review.sqlite"
 
 
 class Settings(BaseModel, frozen=True):
@@ -40,6 +40,7 @@ class Record(BaseModel, frozen=True):
     scans: Path  # the folder that images are named from
     files: dict[str, tuple[int, int]]  # each image file's size and time of change
     settings: Settings
+    positions: list[Path] = []  # the tables of stage positions
     tables_digest: str = ""  # of the sample sheet and positions that the results were written with
     finished: bool = False
     unreadable: dict[str, str] = {}  # the fault, by file
@@ -71,9 +72,22 @@ def stamp(file: Path) -> tuple[int, int]:
     return status.st_size, status.st_mtime_ns
 
 
+def model_name(name: str) -> str:
+    """`counts_model.csv`: where the model's own result lies once a review has taken its place."""
+    stem, dot, suffix = name.partition(".")
+    return f"{stem}_model{dot}{suffix}"
+
+
 @dataclass(frozen=True)
 class CountFolder:
     path: Path
+
+    @property
+    def reviewed(self) -> bool:
+        return (self.path / model_name(GRAINS_FILE)).is_file()
+
+    def model_file(self, name: str) -> Path:
+        return self.path / (model_name(name) if self.reviewed else name)
 
     def record(self) -> Record:
         if not (self.path / RECORD_FILE).is_file():
@@ -91,16 +105,25 @@ class CountFolder:
         with exclusive(self.path):
             earlier = self.record() if (self.path / RECORD_FILE).is_file() else None
             if earlier and (difference := _difference(earlier, wanted)):
-                raise UserError(f"{self.path} holds a count {difference}. {_START_ANEW}")
+                raise UserError(f"{self.path} holds a count {difference}. {self._remedy}")
             yield earlier
 
     def require_unedited(self) -> None:
         """The record of a finished count is written last, so any later result has been changed by hand."""
         finished = (self.path / RECORD_FILE).stat().st_mtime_ns
-        tables = [self.path / name for name in (GRAINS_FILE, COUNTS_FILE, IMAGES_FILE, CORRECTED_FILE, INTERVALS_FILE)]
-        for file in [*tables, *(self.path / LABELS).rglob("*")]:
+        tables = map(self.model_file, (GRAINS_FILE, COUNTS_FILE, IMAGES_FILE, CORRECTED_FILE, INTERVALS_FILE))
+        for file in [*tables, *self.model_file(LABELS).rglob("*")]:
             if file.is_file() and file.stat().st_mtime_ns > finished:
-                raise UserError(f"{file} was edited after the count, and would be written over. {_START_ANEW}")
+                raise UserError(f"{file} was edited after the count, and would be written over. {self._remedy}")
+
+    @property
+    def _remedy(self) -> str:
+        if not self.reviewed:
+            return "Name a new output folder, or remove this one."
+        return (
+            "Keep this folder, which holds an expert's decisions. Count into a new one, "
+            f"and bring them over with `pollen-lab review NEW --from {shlex.quote(str(self.path))}`."
+        )
 
 
 @dataclass(frozen=True)

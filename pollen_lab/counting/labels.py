@@ -49,7 +49,8 @@ def write_labels(folder: Path, scans: Path, images: Sequence[Labelled], taxa: Se
         write_json(file, _labelme(image, names, _way_to(scans / image.file, file.parent)))
         write_text(folder / "yolo" / f"{stem}.txt", _yolo(image))
     write_text(folder / "yolo" / "classes.txt", "\n".join(names) + "\n")
-    write_text(folder / "coco.json", json.dumps(_coco(images, names)))
+    info = {"description": "Model-labelled by pollen-lab count"}
+    write_text(folder / "coco.json", json.dumps(coco_labels(images, names, info)))
 
 
 def _way_to(image: Path, start: Path) -> str:
@@ -73,14 +74,14 @@ def _yolo(image: Labelled) -> str:
     )
 
 
-def _coco(images: Sequence[Labelled], names: list[str]) -> dict[str, Any]:
+def coco_labels(images: Sequence[Labelled], names: list[str], info: dict[str, Any]) -> dict[str, Any]:
     grains = [
         (number, label, [x1, y1, round(x2 - x1, 1), round(y2 - y1, 1)])
         for number, image in enumerate(images, 1)
         for (x1, y1, x2, y2), label in zip(image.boxes, image.labels, strict=True)
     ]
     return {
-        "info": {"description": "Model-labelled by pollen-lab count"},
+        "info": info,
         "categories": [{"id": number, "name": name} for number, name in enumerate(names, 1)],
         "images": [
             {"id": number, "file_name": image.file, "width": image.size[0], "height": image.size[1]}

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -41,7 +42,7 @@ class Results:
         grains = pd.concat([table for table in grain_tables if len(table)] or grain_tables, ignore_index=True)
         images = pd.concat(image_tables, ignore_index=True)
         if store.record.settings.pictures:
-            write_labels(store.folder / folder.LABELS, store.record.scans, labelled, card.taxa)
+            write_labels(self._file(folder.LABELS), store.record.scans, labelled, card.taxa)
             for crop in grains["crop"][~grains["counted"]]:
                 (store.folder / crop).unlink(missing_ok=True)
         else:
@@ -49,21 +50,23 @@ class Results:
         self._write_tables(grains[grains["counted"]][tables.GRAIN_COLUMNS], images)
         return notes + _position_notes(images)
 
+    def _file(self, name: str) -> Path:
+        return folder.CountFolder(self.search.store.folder).model_file(name)
+
     def _write_tables(self, grains: pd.DataFrame, images: pd.DataFrame) -> None:
-        out, taxa, samples = self.search.store.folder, self.search.card.taxa, self.samples
-        if images["fault"].notna().any():
-            samples = samples.join(images.groupby("sample")["fault"].count().rename("unreadable_images"), on="sample")
+        taxa, samples = self.search.card.taxa, tables.with_unreadable(self.samples, images)
         counts = tables.tally(grains, images, taxa)
-        write_table(out / folder.GRAINS_FILE, grains)
-        write_table(out / folder.IMAGES_FILE, images)
+        write_table(self._file(folder.GRAINS_FILE), grains)
+        write_table(self._file(folder.IMAGES_FILE), images)
         if self.reference:
             intervals = tables.corrected_rows(counts, taxa, self.reference.confusion)
             corrected = intervals.pivot(index="sample", columns="taxon", values="corrected").astype("Int64")
-            write_table(out / folder.INTERVALS_FILE, intervals)
+            write_table(self._file(folder.INTERVALS_FILE), intervals)
             write_table(
-                out / folder.CORRECTED_FILE, samples.join(corrected.reindex(counts.index, columns=taxa), on="sample")
+                self._file(folder.CORRECTED_FILE),
+                samples.join(corrected.reindex(counts.index, columns=taxa), on="sample"),
             )
-        write_table(out / folder.COUNTS_FILE, samples.join(counts, on="sample"))
+        write_table(self._file(folder.COUNTS_FILE), samples.join(counts, on="sample"))
 
     def _model_notes(self, frames: Sequence[Frame]) -> Iterator[str]:
         card = self.search.card

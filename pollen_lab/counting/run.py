@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -24,9 +25,11 @@ from pollen_lab.counting.positions import find_positions
 from pollen_lab.counting.progress import with_progress
 from pollen_lab.counting.reference import naming_of, read_reference
 from pollen_lab.counting.results import Results
+from pollen_lab.counting.reviewed.ledger import Ledger
+from pollen_lab.counting.reviewed.origin import Origin
 from pollen_lab.counting.scans import Frame, Scan, find_scans, frames_of
 from pollen_lab.counting.searching import SAMPLE_FRAMES, Search
-from pollen_lab.counting.tables import sample_columns
+from pollen_lab.counting.tables import as_written, sample_columns, tables_named
 from pollen_lab.imaging.reading import ImageError
 from pollen_lab.inference.card import CLASSIFIER_FILE, ModelCard, model_folder
 from pollen_lab.inference.stages import joint_card
@@ -51,7 +54,7 @@ class Count:
 
     def table(self, name: str) -> pd.DataFrame:
         """One of the folder's tables. Names stay text, though they may look like numbers."""
-        text = dict.fromkeys(["sample", "image", "taxon", "best_taxon", "runner_up"], _as_written)
+        text = dict.fromkeys(["sample", "image", "taxon", "best_taxon", "runner_up"], as_written)
         return pd.read_csv(self.folder / name, converters=text)
 
 
@@ -86,8 +89,8 @@ def count(
     root, found = find_scans(Path(scans).resolve() if Path(scans).is_dir() else Path(scans).absolute())
     names = list(dict.fromkeys(scan.sample for scan in found))
     beside = [root, *(root / name for name in names)] if Path(scans).is_dir() else []
-    sheets = [Path(samples)] if samples else _tables_named("samples", beside[:1])[:1]
-    position_tables = [Path(positions).resolve()] if positions else _tables_named("positions", beside)
+    sheets = [Path(samples)] if samples else tables_named("samples", beside[:1])[:1]
+    position_tables = [Path(positions).resolve()] if positions else tables_named("positions", beside)
     columns = sample_columns(names, sheets[0] if sheets else None, card.taxa)
     stage_positions = find_positions(found, position_tables, root)
     record = Record(
@@ -101,6 +104,7 @@ def count(
         scans=root,
         files={file: stamp(root / file) for scan in found for file in scan.files},
         settings=settings,
+        positions=position_tables,
         tables_digest=digest([*sheets, *position_tables]),
     )
     with folder.claimed(record) as earlier:
@@ -119,20 +123,13 @@ def count(
         notes = Results(search, reference, columns, stage_positions).write(found, frames, faults)
         unreadable = {file: fault for scan, fault in faults.items() for file in scan.files}
         record = search.store.record.model_copy(update={"finished": True, "notes": notes, "unreadable": unreadable})
+        if folder.reviewed:
+            with closing(Ledger(Origin.of_count(folder, record))) as ledger:
+                ledger.publish()
         folder.write_record(record)
     for message in [*notes, *faults.values()]:
         log.warning(message)
     return Count(folder.path, record)
-
-
-def _as_written(cell: str) -> str:
-    """Without the apostrophe that keeps a spreadsheet from taking the cell for a formula."""
-    return cell[1:] if cell[:1] == "'" and cell.lstrip("' ").startswith(tuple("=+-@")) else cell
-
-
-def _tables_named(stem: str, folders: Sequence[Path]) -> list[Path]:
-    wanted = {f"{stem}.{suffix}" for suffix in ("csv", "tsv", "xlsx", "xls")}
-    return [file for folder in folders for file in sorted(folder.glob("*.*")) if file.name.lower() in wanted]
 
 
 def _survey(record: Record, scans: Sequence[Scan], card: ModelCard) -> tuple[list[Frame], dict[Scan, str]]:

@@ -1,7 +1,7 @@
 """The tables of a count."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -29,8 +29,18 @@ IMAGE_COLUMNS = [
 ]
 
 
+def as_written(cell: str) -> str:
+    """Without the apostrophe that keeps a spreadsheet from taking the cell for a formula."""
+    return cell[1:] if cell[:1] == "'" and cell.lstrip("' ").startswith(tuple("=+-@")) else cell
+
+
+def tables_named(stem: str, folders: Sequence[Path]) -> list[Path]:
+    wanted = {f"{stem}.{suffix}" for suffix in ("csv", "tsv", "xlsx", "xls")}
+    return [file for folder in folders for file in sorted(folder.glob("*.*")) if file.name.lower() in wanted]
+
+
 def sample_columns(samples: Sequence[str], sheet: Path | None, taxa: Sequence[str]) -> pd.DataFrame:
-    """Each sample's name, and what the sample sheet says of it."""
+    """Each sample's name, and what the sample sheet says of it. Without a model there are no `taxa`."""
     table = pd.DataFrame({"sample": samples})
     if sheet:
         rows = read_sample_sheet(sheet).reset_index(drop=True)
@@ -45,7 +55,7 @@ def sample_columns(samples: Sequence[str], sheet: Path | None, taxa: Sequence[st
             log.warning("%s lists samples that have no scans: %s.", sheet, ", ".join(unused))
         known = rows.drop(columns=["sample", "unreadable_images"], errors="ignore").reindex(found)
         table = table.join(known.reset_index(drop=True).dropna(axis=1, how="all"))
-    for marker in table["marker"].dropna() if "marker" in table else ():
+    for marker in table["marker"].dropna() if "marker" in table and taxa else ():
         if taxon_key(marker) not in map(taxon_key, taxa):
             raise UserError(f"{sheet}: the marker '{marker}' is none of the model's taxa. {suggestion(marker, taxa)}")
     if clash := next((taxon for taxon in taxa if taxon in table), None):
@@ -98,8 +108,18 @@ def image_rows(scans: Sequence[Scan], placed: Sequence[Placed], faults: Mapping[
             "grains": row.get("grains", 0) + int(one.counted.sum()),
             "overview": overview_name(frame),
         }
-    table = pd.DataFrame(rows.values(), columns=IMAGE_COLUMNS)
+    return image_table(rows.values())
+
+
+def image_table(rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
+    table = pd.DataFrame(rows, columns=IMAGE_COLUMNS)
     return table.astype(dict.fromkeys(["width", "height", "planes", "grains"], "Int64"))
+
+
+def with_unreadable(samples: pd.DataFrame, images: pd.DataFrame) -> pd.DataFrame:
+    """With a column for the images that could not be read, if there are any."""
+    faults = images.groupby("sample")["fault"].count().rename("unreadable_images")
+    return samples.join(faults, on="sample") if faults.any() else samples
 
 
 def tally(grains: pd.DataFrame, images: pd.DataFrame, taxa: Sequence[str]) -> pd.DataFrame:

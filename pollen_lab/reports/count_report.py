@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from pollen_lab.counting import Count
-from pollen_lab.counting.folder import IMAGES_FILE, INTERVALS_FILE
+from pollen_lab.counting.folder import IMAGES_FILE, INTERVALS_FILE, REPORT_FILE
 from pollen_lab.counting.naming import INDETERMINATE
 from pollen_lab.reports.page import write_page
 
@@ -16,18 +16,19 @@ MOST_OVERVIEWS = 12
 
 def write_count_report(count: Count) -> Path:
     grains, images = count.grains, count.table(IMAGES_FILE)
-    taxa = list(dict.fromkeys([*count.record.taxa, INDETERMINATE]))
+    taxa = list(dict.fromkeys([*count.record.taxa, *grains["taxon"].unique(), INDETERMINATE]))
     counts = count.counts.set_index("sample").reindex(columns=taxa)
     totals = counts.sum().sort_values(ascending=False, kind="stable")
     richest = images.sort_values("grains", ascending=False).dropna(subset="overview").drop_duplicates("sample")
     overviews = richest.head(MOST_OVERVIEWS).sort_index()
-    page = count.folder / "report.html"
+    page = count.folder / REPORT_FILE
     write_page(
         page,
         "count.html",
         title=f"Count: {count.folder.name}",
         record=count.record,
         images=len(images),
+        checked=int(grains["review"].notna().sum()) if "review" in grains else None,
         counts=counts[totals.index[totals > 0]],
         absent=[taxon for taxon in count.record.taxa if not totals[taxon]],
         intervals=_intervals(count),
