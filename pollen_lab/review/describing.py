@@ -1,0 +1,97 @@
+"""What the page is told, as JSON."""
+
+import json
+import shlex
+from pathlib import Path
+from typing import Any
+
+from pollen_lab.counting.reviewed.decisions import About, Box, State
+from pollen_lab.counting.reviewed.grains import Grain, grain_id
+from pollen_lab.review.desk import Desk
+from pollen_lab.review.exporting import CROPS, FIELDS, Exported
+from pollen_lab.review.fields import Field
+
+Json = dict[str, Any]
+
+
+def overview(desk: Desk, since: int | None) -> Json:
+    """With the grains that have changed after the edit `since`. A drawn one that was taken back is null."""
+    ledger = desk.ledger
+    news: Json = {"key": desk.key, "edit": ledger.log.last_edit, "notices": list(ledger.publisher.notices.values())}
+    if since == ledger.log.last_edit:
+        return news
+    decisions = [] if since is None else ledger.log.since(since)
+    changed = {grain_id(one): ledger.grains.get(grain_id(one)) for one in decisions if one.about == About.GRAIN}
+    return news | {
+        "folder": str(desk.folder),
+        "name": desk.folder.name,
+        "samples": desk.origin.samples["sample"].tolist(),
+        "taxa": ledger.tables.taxa,
+        "tallies": desk.shelves.tallies(),
+        "has_model": bool(desk.origin.model),
+        "measured": bool(desk.sizes),
+        "changed": {name: one and grain(desk, one) for name, one in changed.items()},
+    }
+
+
+def grain(desk: Desk, one: Grain) -> Json:
+    frame, answer = desk.origin.images[one.image], one.answer
+    guesses = [(answer.best_taxon, answer.score), (answer.runner_up, answer.runner_up_score)] if answer else []
+    model = answer and {"taxon": answer.taxon, "guesses": [(taxon, score) for taxon, score in guesses if taxon]}
+    return {
+        **{
+            name: getattr(one, name) for name in ("id", "image", "box", "taxon", "plane", "state", "verdict", "version")
+        },
+        "sample": frame.scan.sample,
+        "field": desk.fields.of(one).id,
+        "crop": desk.pictures.around(one.image, one.box),
+        "planes": frame.planes,
+        "um_per_px": frame.um_per_px,
+        "model": model,
+        "size": next(filter(None, (sizes.described(one) for sizes in desk.sizes)), None),
+    }
+
+
+def field(desk: Desk, one: Field) -> Json:
+    frame, grains = desk.origin.images[one.image], desk.fields.members(one)
+    corner = "" if one.region == (0, 0, *frame.size) else " x{} y{}".format(*one.region)
+    return {
+        **vars(one),
+        "name": one.image.removeprefix(f"{frame.scan.sample}/") + corner,
+        "sample": frame.scan.sample,
+        "planes": frame.planes,
+        "um_per_px": frame.um_per_px,
+        "ticked": desk.fields.is_ticked(one),
+        "counted": sum(member.counted for member in grains),
+        "open": sum(member.state == State.OPEN for member in grains),
+    }
+
+
+def seen(desk: Desk, one: Grain, box: Box) -> Json:
+    return {"grain": grain(desk, one), "shift": [round(box[n] - one.box[n], 1) for n in (0, 1)]}
+
+
+def audit(desk: Desk) -> Json | None:
+    if not desk.audit:
+        return None
+    rows = json.loads(desk.audit.precision(desk.ledger).to_json(orient="records"))
+    return {"seed": desk.audit.seed, "sample": desk.audit.sample, "taxa": rows}
+
+
+def exported(desk: Desk, result: Exported) -> Json:
+    """With the commands that train on it."""
+    commands = []
+    if result.fields:
+        parent = _override("init_from", desk.origin.model) if desk.origin.model else "model=yolo11n"
+        group = " data.group=folder" if result.samples > 1 else ""
+        commands.append(f"pollen-lab train {parent} {_override('data.root', result.folder / FIELDS)}{group}")
+    if result.crops:
+        root = _override("data.root", result.folder / CROPS)
+        scale = f" data.um_per_px={result.um_per_px:g}" if result.um_per_px else ""
+        commands.append(f"pollen-lab train task=classifier {root} data.crops=true{scale}")
+    summary = f"{result.fields:,} wholly checked field(s) and {result.crops:,} crop(s) are in {result.folder}"
+    return {"summary": summary, "commands": commands}
+
+
+def _override(name: str, path: Path) -> str:
+    return shlex.quote(f"{name}={path}")
