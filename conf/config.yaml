@@ -8,6 +8,7 @@ defaults:
   - schedule: modern
   - trainer: auto
   - logger: wandb
+  - outline: null # the network of task=outline
   - task: detector
   - search: null
   - experiment: null # from the experiments folder

@@ -1,5 +1,5 @@
 root: null # a folder in YOLO, COCO, Pascal VOC or LabelMe form, or of crops per taxon; null: generated slides
-group: null # what stays together in our splits. null: the source image; `folder`; or a regular expression on the path
+group: null # what stays together in our splits. null: the source image; `folder`; `sample`, as far as the paths tell it; or a regular expression on the path
 split_seed: 0
 fold: null # 0 .. folds-1: validate on this fold of a grouped cross-validation
 folds: 5

@@ -60,6 +60,7 @@ def run_settings(config: DictConfig) -> RunSettings:
     values = cast(dict[str, Any], OmegaConf.to_container(config, resolve=True, throw_on_missing=True))
     if values["resume"]:
         values = RunFolder(Path(values["resume"]).expanduser()).stored_config() | {"run_dir": values["resume"]}
+    _require_parts_of_task(values)
     if values.get("backbone") and "backbone" not in values["model"]:
         raise UserError(
             f"model={values['model'].get('name')} has its own backbone. `backbone` is for YOLO11 and Pollen-YOLO."
@@ -75,6 +76,17 @@ def run_settings(config: DictConfig) -> RunSettings:
     ):
         section[key] = section[key] and Path(section[key]).expanduser().resolve()
     return checked(RunSettings, {name: values[name] for name in RunSettings.model_fields if name in values})
+
+
+def _require_parts_of_task(values: dict[str, Any]) -> None:
+    task = values["task"].get("name")
+    if (task == "outline") != bool(values.get("outline")):
+        raise UserError("`outline` chooses the network of task=outline, and of no other task: light or deeplabv3.")
+    if task in ("selector", "outline") and (values.get("backbone") or "_target_" in values["model"]):
+        setting = "classifier.backbone=TIMM_NAME" if task == "selector" else "outline=light or outline=deeplabv3"
+        raise UserError(f"`model` and `backbone` are for detectors. With task={task}, give {setting}.")
+    if task == "outline" and values.get("sweep_dir"):
+        raise UserError("A sweep's table compares boxes and taxa, so it takes no task=outline. Start each run alone.")
 
 
 def checked(kind: type[Checked], values: Any, **more: Any) -> Checked:

@@ -1,28 +1,13 @@
 """A folder of reference crops as a data set, in which each image is a field with one grain."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 from pollen_lab.core.detections import Detections
 from pollen_lab.datasets.fields import Dataset, Field
-from pollen_lab.datasets.formats import taxon_folders
-from pollen_lab.datasets.formats.folder import Folder
 from pollen_lab.datasets.grain_outline import grain_outline as grain_outline
-from pollen_lab.datasets.loading import load_dataset, read_labels
 from pollen_lab.imaging.reading import ImageError, read_image
-
-
-def load_crops(root: Path, group: str | None = None) -> Dataset:
-    """Takes the folders as taxa, whatever the images look like. Each box covers its whole image."""
-    return load_dataset(root, group, crops=True)
-
-
-def is_crop_folder(root: Path) -> bool:
-    """Whether `load_dataset` takes it for crops without being told."""
-    location = Path(root).expanduser().absolute()
-    return location.is_dir() and read_labels(Folder(location)).format == taxon_folders.FORMAT
 
 
 def with_grain_boxes(dataset: Dataset) -> Dataset:

@@ -16,6 +16,7 @@ from pollen_lab.core.stored import read_stored, write_stored
 from pollen_lab.core.tables import read_table, write_table
 
 SIZES_FILE, OUTLINES_FILE, RECORD_FILE = "sizes.csv", "outlines.json", "measure.json"
+SHEETS = "sheets"
 MEASURES = [
     *("area_um2", "mean_width_um", "min_feret_um", "max_feret_um", "perimeter_um"),
     *("circularity", "solidity", "elongation"),

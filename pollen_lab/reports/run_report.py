@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from matplotlib.figure import Figure
 
 from pollen_lab.core.files import read_json, read_text
 from pollen_lab.core.tables import write_table
@@ -16,6 +17,17 @@ from pollen_lab.training.run_folder import RunFolder
 
 FIGURES = "figures"
 PER_TAXON_FILE = "per_taxon.csv"
+SIZING_TITLES = {
+    "selector": {"accuracy": "Accuracy", "balanced_accuracy": "Balanced accuracy"},
+    "outline": {
+        "dice": "Dice",
+        "median_area_error": "Median area error",
+        "area_bias": "Area bias",
+        "median_width_error": "Median width error",
+        "width_bias": "Width bias",
+        "doubtful": "Doubtful",
+    },
+}
 
 
 def pictures_of(folder: Path) -> dict[str, Path]:
@@ -23,35 +35,39 @@ def pictures_of(folder: Path) -> dict[str, Path]:
 
 
 def write_run_report(folder: Path) -> Path:
-    """Draws the figures, and writes the per-taxon table and the page."""
+    """Draws the figures, and writes the page, and a table per taxon where there are taxa."""
     metrics, run = read_json(folder / METRICS_FILE), RunFolder(folder)
-    split = split_name(metrics["split"], metrics)
-    outcomes = read_outcomes(outcomes_file(folder, metrics["split"]))
-    figures = {
-        "confusion.png": score_figures.confusion_matrix(metrics, split),
-        "pr_curves.png": score_figures.precision_recall_curves(metrics, split),
-        "examples.jpg": score_figures.example_detections(outcomes, metrics, split),
-    }
+    split, sizing_titles = split_name(metrics["split"], metrics), SIZING_TITLES.get(metrics.get("task"))
+    figures = {} if sizing_titles else _taxon_results(folder, metrics, split)
     training: dict[str, Any] = {}
     if run.history.is_file():
         history = pd.read_csv(run.history)
         figures["losses.png"] = training_figures.loss_curves(history)
-        figures["metrics.png"] = training_figures.metric_curves(history)
+        figures |= {} if sizing_titles else {"metrics.png": training_figures.metric_curves(history)}
         training = read_json(run.record) | {"config": read_text(run.config), "last": history.iloc[-1]}
     for name, figure in figures.items():
         save_figure(figure, folder / FIGURES / name)
-    table = pd.DataFrame.from_dict(metrics["per_class"], orient="index").rename_axis("taxon").reset_index()
-    write_table(folder / PER_TAXON_FILE, table.assign(split=metrics["split"]))
     page = folder / "report.html"
     write_page(
         page,
-        "run.html",
+        "sizing_run.html" if sizing_titles else "run.html",
         title=folder.resolve().name,
         metrics=metrics,
         split_name=split,
-        titles=training_figures.METRIC_TITLES,
+        titles=sizing_titles or training_figures.METRIC_TITLES,
         figures=pictures_of(folder),
         training=training,
         notes=(read_json(run.record) if run.stage else metrics).get("notes", []),
     )
     return page
+
+
+def _taxon_results(folder: Path, metrics: dict[str, Any], split: str) -> dict[str, Figure]:
+    table = pd.DataFrame.from_dict(metrics["per_class"], orient="index").rename_axis("taxon").reset_index()
+    write_table(folder / PER_TAXON_FILE, table.assign(split=metrics["split"]))
+    outcomes = read_outcomes(outcomes_file(folder, metrics["split"]))
+    return {
+        "confusion.png": score_figures.confusion_matrix(metrics, split),
+        "pr_curves.png": score_figures.precision_recall_curves(metrics, split),
+        "examples.jpg": score_figures.example_detections(outcomes, metrics, split),
+    }

@@ -6,23 +6,50 @@ from dataclasses import replace
 from pollen_lab.core.errors import UserError, suggestion
 from pollen_lab.core.taxa import ANY_POLLEN, OTHER, taxon_key
 from pollen_lab.datasets.composing import composed_fields
+from pollen_lab.datasets.crop_names import BY_SAMPLE, grouped_by_sample
 from pollen_lab.datasets.crops import with_grain_boxes
-from pollen_lab.datasets.fields import Dataset
+from pollen_lab.datasets.fields import Dataset, grains_per_taxon
+from pollen_lab.datasets.groups import read_each
 from pollen_lab.datasets.loading import load_dataset, without_undecodable
+from pollen_lab.datasets.outlined import load_outlines
 from pollen_lab.datasets.relabelling import is_nonpollen, renamed, with_debris_boxes
+from pollen_lab.datasets.selections import as_selection
 from pollen_lab.datasets.splits import training_splits
 from pollen_lab.datasets.synthetic import cached_slides
+from pollen_lab.datasets.synthetic.crops import cached_crops
 from pollen_lab.training.settings import Data, RunSettings
 
 log = logging.getLogger(__name__)
+
+SHOWN_SAMPLES = 8
 
 
 def split_data(data: Data) -> Dataset:
     if data.root is None:
         log.info("No data.root is given, so this run uses synthetic slides.")
-    dataset = load_dataset(data.root or cached_slides(**data.slides.model_dump()), data.group, crops=data.crops)
-    dataset = training_splits(without_undecodable(dataset), data.split_seed, fold=data.fold, folds=data.folds)
-    return replace(dataset, um_per_px=data.um_per_px or dataset.um_per_px)
+    root = data.root or cached_slides(**data.slides.model_dump())
+    return _split(load_dataset(root, _pattern(data), crops=data.crops), data)
+
+
+def _pattern(data: Data) -> str | None:
+    return None if data.group == BY_SAMPLE else data.group
+
+
+def _split(dataset: Dataset, data: Data) -> Dataset:
+    """Each image is decoded once: those that we split are, to find copies, and the others here."""
+    dataset = grouped_by_sample(dataset) if data.group == BY_SAMPLE else dataset
+    if data.fold is None and {"train", "val"} <= dataset.splits.keys():
+        split = training_splits(without_undecodable(dataset), data.split_seed)
+    else:
+        split = training_splits(dataset, data.split_seed, fold=data.fold, folds=data.folds)
+        split = split.without(read_each([field.path for field in split.splits.get("test", [])], len)[1])
+        for problem in split.problems[len(dataset.problems) :]:
+            log.warning("%s: %s", dataset.root / problem.file, problem.message)
+    if data.group == BY_SAMPLE:
+        held_out = sorted({field.group for field in split.splits["val"]})
+        shown = "; ".join(held_out[:SHOWN_SAMPLES]) + ("; …" if len(held_out) > SHOWN_SAMPLES else "")
+        log.info("Validating on %d of %d samples: %s", len(held_out), len({f.group for f in split.fields}), shown)
+    return replace(split, um_per_px=data.um_per_px or split.um_per_px)
 
 
 def training_data(data: Data) -> Dataset:
@@ -37,7 +64,13 @@ def training_data(data: Data) -> Dataset:
 
 def task_data(settings: RunSettings) -> Dataset:
     """The splits, with the classes that this run learns."""
-    if settings.task.name == "detector":
+    if settings.outline and settings.data.root is None:
+        log.info("No data.root is given, so this run learns from generated grains.")
+        scored = load_outlines(cached_crops(settings.outline.scored_grains, settings.data.split_seed))
+        return replace(scored, splits={"train": []} | scored.splits)
+    if settings.task.name in ("selector", "outline"):
+        dataset = _for_sizing(settings)
+    elif settings.task.name == "detector":
         dataset = training_data(settings.data)
         if settings.classifier or settings.data.one_taxon:
             dataset = renamed(dataset, lambda taxon: None if is_nonpollen(taxon) else taxon)
@@ -54,6 +87,18 @@ def task_data(settings: RunSettings) -> Dataset:
             raise UserError(f"The {split} split of {dataset.root} has no labelled grain. See `pollen-lab check`.")
     sizes = ", ".join(f"{len(fields)} {split}" for split, fields in dataset.splits.items())
     log.info("Data: %s images and %d classes, in %s form.", sizes, len(dataset.taxa), dataset.format)
+    return dataset
+
+
+def _for_sizing(settings: RunSettings) -> Dataset:
+    data = settings.data
+    if data.root is None:
+        raise UserError("A selector learns from your choices. Give data.root, a folder with suitable/ and unsuitable/.")
+    if settings.outline:
+        return _split(load_outlines(data.root, _pattern(data)), data)
+    dataset = with_grain_boxes(_split(as_selection(load_dataset(data.root, _pattern(data), crops=True)), data))
+    if not grains_per_taxon(dataset.splits.get("train", []), len(dataset.taxa)).all():
+        raise UserError(f"Only one kind of crop in {data.root} is left to train on. Add both kinds from more samples.")
     return dataset
 
 

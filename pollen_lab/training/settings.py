@@ -14,7 +14,7 @@ class Section(BaseModel):
 
 
 class Task(Section):
-    name: Literal["detector", "classifier"]
+    name: Literal["detector", "classifier", "selector", "outline"]
     explained_grains: NonNegativeInt
     measure_cost: bool
 
@@ -61,6 +61,13 @@ class Classifier(Section):
     nonpollen_share: NonNegativeFloat
     lr_factor: PositiveFloat
     budget_share: float = Field(gt=0, lt=1)
+
+
+class Outline(Section):
+    backbone: str | None
+    side: int = Field(ge=32, le=1024)
+    turns: int = Field(ge=2, le=32)
+    scored_grains: int = Field(ge=2)
 
 
 class Schedule(Section):
@@ -112,6 +119,7 @@ class RunSettings(Section):
     data: Data
     model: dict[str, Any]
     classifier: Classifier | None = None
+    outline: Outline | None = None
     aug: dict[str, Any]
     schedule: Schedule
     trainer: Hardware
@@ -135,7 +143,7 @@ class RunSettings(Section):
     def identity(self) -> dict[str, Any]:
         """The settings that make a run what it is. Where and on what it runs is not among them."""
         aside: Any = {"run_dir": True, "trainer": True, "logger": True, "task": {"measure_cost"}}
-        return self.model_dump(mode="json", exclude=aside)
+        return self.model_dump(mode="json", exclude=aside | ({} if self.outline else {"outline": True}))
 
 
 def was_launched() -> bool:

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from pollen_lab.core.taxa import NONPOLLEN
 from pollen_lab.datasets.fields import Dataset, Field
 from pollen_lab.evaluation.metrics import score
 from pollen_lab.evaluation.outcomes import predict_fields
@@ -11,7 +10,6 @@ from pollen_lab.inference.classifier import SecondStage, load_classifier, save_c
 from pollen_lab.inference.saved import load_model, save_model
 from pollen_lab.models.building import takes_pretrained
 from pollen_lab.training.hardware import choose_device
-from pollen_lab.training.run import untrained_task
 from pollen_lab.training.run_folder import RunFolder
 from pollen_lab.training.settings import RunSettings
 
@@ -31,13 +29,6 @@ def stage_settings(settings: RunSettings) -> list[RunSettings]:
 
     one_class = {"data.one_taxon": True, "data.planes": "fused", "model.pretrained": pretrained, "classifier": None}
     return [stage("detector", 1 - share, **one_class), stage("classifier", share)]
-
-
-def check_stages(settings: RunSettings, dataset: Dataset) -> None:
-    """Builds both, so that a mistake in the second shows before the first is trained."""
-    detector, classifier = stage_settings(settings)
-    untrained_task(detector, dataset)
-    untrained_task(classifier, replace(dataset, taxa=[*dataset.taxa, NONPOLLEN]))
 
 
 def scored_splits(dataset: Dataset) -> dict[str, list[Field]]:

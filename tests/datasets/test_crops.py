@@ -8,16 +8,25 @@ from PIL import Image
 from pollen_lab.core.detections import box_iou
 from pollen_lab.core.errors import UserError
 from pollen_lab.datasets.composing import composed_fields
-from pollen_lab.datasets.crops import grain_outline, is_crop_folder, load_crops, with_grain_boxes
+from pollen_lab.datasets.crops import grain_outline, with_grain_boxes
 from pollen_lab.datasets.cutouts import Canvas, Cutout
 from pollen_lab.datasets.debris import share_debris
-from pollen_lab.datasets.loading import load_dataset
+from pollen_lab.datasets.formats.folder import Folder
+from pollen_lab.datasets.loading import load_dataset, read_labels
 from pollen_lab.datasets.splits import training_splits
 from pollen_lab.imaging.reading import read_image
 
 SLIDE = (150, 170, 220)
 GROUND = (220, 200, 180)
 RADIUS = 24
+
+
+def load_crops(root, group=None):
+    return load_dataset(root, group, crops=True)
+
+
+def is_crop_folder(root):
+    return read_labels(Folder(root)).format == "crops"
 
 
 def crop(size=(80, 80), centre=None, slide=SLIDE, fill=(90, 60, 30), wall=None, seed=0):

@@ -37,7 +37,7 @@ class Classification(Task):
         else:
             backbone = settings.classifier.backbone
             self.network = GrainClassifier(backbone, len(self.taxa), settings.model["pretrained"])
-        viewing = _viewing(dataset, settings.classifier.side)
+        viewing = self.viewing(dataset, settings.classifier.side)
         self.card = ClassifierCard(
             backbone=backbone,
             classes=self.taxa,
@@ -47,13 +47,19 @@ class Classification(Task):
         )
         self.description = f"{viewing.side} px views of {viewing.planes} plane(s)"
 
+    def viewing(self, dataset: Dataset, side: int) -> Viewing:
+        """Four planes where most images are stacks. Size is shown unless the images are crops of unknown scale."""
+        fields = dataset.splits["train"]
+        stacks = np.mean([verified_header(field.path).planes > 1 for field in fields]) > 0.5
+        large = float(np.percentile(Detections.merge([field.grains for field in fields]).sizes.max(1), 95))
+        scaled = dataset.format != "crops" or dataset.um_per_px is not None
+        return Viewing(side=side, planes=4 if stacks else 1, large_grain_px=large if scaled else None)
+
     def samples(self, fields: Sequence[Field], plan: AugmentationPlan | None, seed: int, file: Path) -> GrainViews:
         return GrainViews(fields, self.card.viewing, plan, seed, file)
 
     def outcomes(self, network: GrainClassifier, device: torch.device, fields: Sequence[Field]) -> list[Outcome]:
-        stage = SecondStage(Classifier(self.card, network), device=device)
-        named = (Sightings(f.grains.boxes, stage.probabilities(read_planes(f.path), f.grains.boxes)) for f in fields)
-        return [Outcome.of(field, seen) for field, seen in zip(fields, named, strict=True)]
+        return named_grains(SecondStage(Classifier(self.card, network), device=device), fields)
 
     def pixels(self, fields: Sequence[Field]) -> float:
         return sum(max(len(field.grains), 1) for field in fields) * self.card.viewing.planes * self.card.viewing.side**2
@@ -65,10 +71,6 @@ class Classification(Task):
         return load_classifier(folder).network, self.threshold
 
 
-def _viewing(dataset: Dataset, side: int) -> Viewing:
-    """Four planes where most images are stacks. Size is shown unless the images are crops of unknown scale."""
-    fields = dataset.splits["train"]
-    stacks = np.mean([verified_header(field.path).planes > 1 for field in fields]) > 0.5
-    large = float(np.percentile(Detections.merge([field.grains for field in fields]).sizes.max(1), 95))
-    scaled = dataset.format != "crops" or dataset.um_per_px is not None
-    return Viewing(side=side, planes=4 if stacks else 1, large_grain_px=large if scaled else None)
+def named_grains(stage: SecondStage, fields: Sequence[Field]) -> list[Outcome]:
+    named = (Sightings(f.grains.boxes, stage.probabilities(read_planes(f.path), f.grains.boxes)) for f in fields)
+    return [Outcome.of(field, seen) for field, seen in zip(fields, named, strict=True)]

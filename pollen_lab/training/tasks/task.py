@@ -1,15 +1,17 @@
 """What the training loop needs to know about a kind of model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from pollen_lab.augment.plan import AugmentationPlan
-from pollen_lab.datasets.fields import Field
+from pollen_lab.datasets.fields import Dataset, Field
+from pollen_lab.evaluation.metrics import HEADLINE
 from pollen_lab.evaluation.outcomes import Outcome
+from pollen_lab.evaluation.results import write_results
 from pollen_lab.training.samples import Samples
 
 
@@ -19,6 +21,7 @@ class Task(ABC):
     description: str  # of the samples, for the log
     lr_factor: float = 1.0
     threshold: float | None = None  # the confidence to score at; None: the best on validation
+    headline: Sequence[str] = HEADLINE  # the keys of metrics.json that sum it up
 
     @abstractmethod
     def samples(self, fields: Sequence[Field], plan: AugmentationPlan | None, seed: int, file: Path) -> Samples:
@@ -37,3 +40,7 @@ class Task(ABC):
     @abstractmethod
     def load(self, folder: Path) -> tuple[Any, float]:
         """The network and threshold that `save` wrote."""
+
+    def write_results(self, folder: Path, outcomes: Mapping[str, Any], threshold: float, dataset: Dataset) -> None:
+        """metrics.json and what goes with it, from each split's outcomes."""
+        write_results(folder, outcomes, threshold, dataset)

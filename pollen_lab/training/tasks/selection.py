@@ -1,0 +1,33 @@
+"""Training a selector: a classifier of suitable and unsuitable grains, scored as `measure` will use it."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from pollen_lab.datasets.fields import Dataset, Field
+from pollen_lab.evaluation.outcomes import Outcome
+from pollen_lab.inference.viewing import Viewing
+from pollen_lab.inference.views_in_torch import TorchViews
+from pollen_lab.models.classifier import GrainClassifier
+from pollen_lab.morphometry.scoring import SELECTOR_HEADLINE, selector_outcomes, write_selector_results
+from pollen_lab.morphometry.selecting import TURNS, Selector
+from pollen_lab.training.tasks.classification import Classification
+
+
+class Selection(Classification):
+    headline = SELECTOR_HEADLINE
+
+    def viewing(self, dataset: Dataset, side: int) -> Viewing:
+        """Every grain at one size, so that the choice favours no size."""
+        return Viewing(side=side, planes=1, large_grain_px=None)
+
+    def outcomes(self, network: GrainClassifier, device: torch.device, fields: Sequence[Field]) -> list[Outcome]:
+        return selector_outcomes(Selector(self.card, TorchViews(network, device)), fields)
+
+    def pixels(self, fields: Sequence[Field]) -> float:
+        return TURNS * super().pixels(fields)
+
+    def write_results(self, folder: Path, outcomes: Mapping[str, Any], threshold: float, dataset: Dataset) -> None:
+        write_selector_results(folder, outcomes, dataset)
