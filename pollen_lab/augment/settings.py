@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
-from pollen_lab.core.errors import UserError, explained
+from pollen_lab.core.errors import validated
 
 
 class _Section(BaseModel):
@@ -41,7 +41,4 @@ class Settings(_Section):
 
 
 def read_settings(config: Mapping[str, Any]) -> Settings:
-    try:
-        return Settings.model_validate(dict(config))
-    except ValidationError as error:
-        raise UserError(f"In aug: {explained(error)} The settings are listed in docs/augmentation.md.") from error
+    return validated(Settings, dict(config), "In aug:", "The settings are listed in docs/augmentation.md.")

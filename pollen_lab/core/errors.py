@@ -2,10 +2,12 @@
 
 import difflib
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
-    from pydantic import ValidationError
+    from pydantic import BaseModel, ValidationError
+
+Model = TypeVar("Model", bound="BaseModel")
 
 
 class UserError(Exception):
@@ -17,6 +19,16 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     names = sorted(choices)
     nearest = difflib.get_close_matches(word, names, n=1)
     return f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(names)}."
+
+
+def validated(kind: type[Model], values: Any, where: str = "", remedy: str = "") -> Model:
+    """The values as this model, or a `UserError` that names each refused one between `where` and `remedy`."""
+    from pydantic import ValidationError
+
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        raise UserError(f"{where} {explained(error)} {remedy}".strip()) from error
 
 
 def explained(error: "ValidationError") -> str:
