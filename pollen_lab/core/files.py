@@ -13,6 +13,11 @@ import platformdirs
 from pollen_lab.core.errors import UserError
 
 
+def require_within(path: Path, max_bytes: int, kind: str) -> None:
+    if path.stat().st_size > max_bytes:
+        raise UserError(f"{path} is larger than {max_bytes / 10**6:g} MB, the limit for {kind}. Split it.")
+
+
 def read_text(path: Path) -> str:
     """The text of a file saved as UTF-8, UTF-16 or in the Western Windows code page."""
     decoded = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
@@ -24,7 +29,7 @@ def read_text(path: Path) -> str:
 def read_json(path: Path) -> Any:
     try:
         return json.loads(read_text(path))
-    except json.JSONDecodeError as error:
+    except (ValueError, RecursionError) as error:
         raise UserError(f"{path} is not valid JSON: {error}.") from error
 
 

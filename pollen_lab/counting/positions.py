@@ -54,7 +54,7 @@ def _on_slides(folder: dict[Scan, Position]) -> dict[Scan, Position]:
 
 
 def _from_table(path: Path, scans: Sequence[Scan]) -> dict[Scan, Position]:
-    table = read_table(path, expected=[*_IMAGE_COLUMNS, "sample", "x", "y"])
+    table = read_table(path, expected=[*_IMAGE_COLUMNS, "sample", "x", "y"]).without_totals()
     names = table.text(table.require(*_IMAGE_COLUMNS))
     samples = table.text(column) if (column := table.find("sample")) else [""] * len(names)
     (xs, in_pixels), (ys, _) = _axis(table, "x"), _axis(table, "y")

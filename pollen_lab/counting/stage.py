@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 PAIRS_TRIED = 24  # along each axis
+FIELDS_TRIED = 1000  # whose neighbours are sought, so that time grows no faster than the fields
 ENOUGH_AGREEING = 4
 AGREEMENT = 0.04  # of a field's longer side
 SHORTEST_STEP = 0.5  # of a field's side; a stated scale that gives less is taken to be wrong
@@ -51,8 +52,8 @@ def place_fields(
 def _neighbours(positions: np.ndarray, axis: int, promise: np.ndarray) -> list[tuple[int, int]]:
     """Each field with the next one along the axis: the closest pairs first."""
     steps = {}
-    for first, position in enumerate(positions):
-        along, across = (positions - position)[:, [axis, 1 - axis]].T
+    for first in sorted(np.argsort(-promise, kind="stable")[:FIELDS_TRIED].tolist()):
+        along, across = (positions - positions[first])[:, [axis, 1 - axis]].T
         ahead = np.flatnonzero(along > 4 * abs(across))
         if len(ahead):
             steps[first, int(ahead[along[ahead].argmin()])] = along[ahead].min()

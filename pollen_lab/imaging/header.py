@@ -7,6 +7,8 @@ import numpy as np
 MAX_PIXELS = 150_000_000  # in one plane
 MAX_PLANES = 256
 MAX_STACK_PIXELS = 1_000_000_000  # in all planes together
+MAX_CHANNELS = 16
+MAX_SLIDE_PIXELS = 100_000_000_000  # in one plane of a scan that is read a region at a time
 
 # EXIF orientation -> whether to swap the axes, then mirror left-right, then mirror top-bottom
 _TURNS = {2: (0, 1, 0), 3: (0, 1, 1), 4: (0, 0, 1), 5: (1, 0, 0), 6: (1, 1, 0), 7: (1, 1, 1), 8: (1, 0, 1)}

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from pollen_lab.imaging.header import MAX_SLIDE_PIXELS
 from pollen_lab.imaging.intensity import to_rgb
 from pollen_lab.imaging.reading import blamed_on, is_image, opened
 from pollen_lab.imaging.resolution import microscopic, stated_um_per_px
@@ -42,6 +43,10 @@ class Description:
     planes: int
     um_per_px: float | None
     streamed: bool  # to be read with `read_region`
+
+    def __post_init__(self) -> None:
+        if self.size[0] * self.size[1] > MAX_SLIDE_PIXELS:
+            raise ValueError(f"it is over the limit of {MAX_SLIDE_PIXELS:,} pixels for a slide; export it in parts")
 
 
 def is_scan(path: Path) -> bool:

@@ -12,10 +12,11 @@ import numpy as np
 import tifffile
 from tifffile import COMPRESSION, PHOTOMETRIC
 
-from pollen_lab.imaging.header import MAX_PIXELS, MAX_PLANES, Header
+from pollen_lab.imaging.header import MAX_CHANNELS, MAX_PIXELS, MAX_PLANES, MAX_STACK_PIXELS, Header
 
 SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 MAX_PAGES = 16 * MAX_PLANES  # room for each plane's channels and pyramid levels
+MAX_DECODED_BYTES = 4 * MAX_STACK_PIXELS
 
 
 @dataclass(frozen=True)
@@ -51,13 +52,20 @@ class TiffImage:
         channels = self.channel_series.sizes["channel"] if self.channel_series else 1
         self.stored_size = (first.imagewidth, first.imagelength)
         self.plane_count = len(self.pages) * first.imagedepth // channels
+        if self.plane_count > MAX_PLANES or channels * first.samplesperpixel > MAX_CHANNELS:
+            raise ValueError(f"it is over the limit of {MAX_PLANES} planes or {MAX_CHANNELS} channels; export fewer")
+        if first.is_tiled and first.tilewidth * first.tilelength * first.tiledepth > MAX_PIXELS:
+            raise ValueError(f"its tiles are over the limit of {MAX_PIXELS:,} pixels; save it with smaller ones")
         if self._cut_short():
             raise ValueError("the file is cut short")
 
     @cached_property
     def header(self) -> Header:
         """Refuses a file that is too large to read whole."""
-        return Header(self.stored_size, int(self.first.tags.valueof("Orientation", 1)), self.plane_count)
+        header = Header(self.stored_size, int(self.first.tags.valueof("Orientation", 1)), self.plane_count)
+        if len(self.pages) * self.first.nbytes > MAX_DECODED_BYTES:
+            raise ValueError(f"it unpacks to over {MAX_DECODED_BYTES / 10**9:g} GB, the limit; export it as 8-bit RGB")
+        return header
 
     def _channel_series(self) -> tifffile.TiffPageSeries | None:
         """ImageJ and OME files may hold each colour as a page of its own."""

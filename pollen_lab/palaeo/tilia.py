@@ -8,7 +8,7 @@ import pandas as pd
 
 from pollen_lab.core.errors import UserError
 from pollen_lab.core.files import atomic
-from pollen_lab.core.tables.grids import MAX_CELLS, require_table_file
+from pollen_lab.core.tables.grids import require_table_file, require_table_size
 
 FIRST_SAMPLE = 7  # the columns before it: code, name, element, units, context, taphonomy, group
 
@@ -46,8 +46,7 @@ def spreadsheet(root: ElementTree.Element, path: Path) -> pd.DataFrame:
     samples = sorted(number for number, column in cells.items() if number > FIRST_SAMPLE and any(column.values()))
     if not samples:
         raise UserError(f"{path} has no samples on its data sheet.")
-    if len(rows) * len(samples) > MAX_CELLS:
-        raise UserError(f"{path} has more than {MAX_CELLS:,} cells, the limit for a table. Split it.")
+    require_table_size(path, len(rows), len(rows) * len(samples))
     numbers = [*range(1, FIRST_SAMPLE + 1), *samples]
     return pd.DataFrame([[cells.get(n, {}).get(row, "") for n in numbers] for row in rows], index=rows, dtype=object)
 

@@ -5,18 +5,19 @@ import io
 import itertools
 import zipfile
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from pollen_lab.core.errors import UserError
-from pollen_lab.core.files import read_text
+from pollen_lab.core.files import read_text, require_within
 from pollen_lab.core.tables.numbers import is_number
 
 MAX_BYTES = 100_000_000
 MAX_CELLS = 10_000_000
+MAX_ROWS = 2**20  # as in Excel
 FIRST_ROWS = 60  # where the separator and the header are looked for
-_SEPARATORS = ";,\t|"
+_SEPARATORS = ";\t,|"  # the first wins a tie
 
 Row = tuple[int, list[str]]  # the line's number, and its cells
 
@@ -33,8 +34,13 @@ class Grid:
 def require_table_file(path: Path) -> None:
     if not path.is_file():
         raise UserError(f"{path} is not a file. Check the path.")
-    if path.stat().st_size > MAX_BYTES:
-        raise UserError(f"{path} is larger than {MAX_BYTES // 10**6} MB, the limit for a table. Split it.")
+    require_within(path, MAX_BYTES, "a table")
+
+
+def require_table_size(path: Path, rows: int, cells: int) -> None:
+    if rows > MAX_ROWS or cells > MAX_CELLS:
+        limit = f"{MAX_ROWS:,} rows" if rows > MAX_ROWS else f"{MAX_CELLS:,} cells"
+        raise UserError(f"{path} has more than {limit}, the limit for a table. Split it.")
 
 
 def read_grids(path: Path) -> list[Grid]:
@@ -42,7 +48,8 @@ def read_grids(path: Path) -> list[Grid]:
     require_table_file(path)
     if path.suffix.lower() in {".xlsx", ".xlsm", ".xls"}:
         try:
-            return [Grid(_filled(path, enumerate(rows, 1)), sheet=name) for name, rows in _sheets(path)]
+            allowance = _Allowance(path)
+            return [Grid(_filled(path, allowance.rows(rows)), sheet=name) for name, rows in _sheets(path)]
         except UserError:
             raise
         except Exception as error:  # the two Excel libraries share no error class
@@ -50,9 +57,31 @@ def read_grids(path: Path) -> list[Grid]:
     text = read_text(path)
     try:
         separator = max(_SEPARATORS, key=lambda candidate: _rows_in_agreement(text[:1_000_000], candidate))
+        text = text.rstrip(f"{separator} \r\n") + "\n"  # Excel may save a million empty rows
+        rows = max(text.count("\n"), text.count("\r"))
+        require_table_size(path, rows, rows + text.count(separator))
         return [Grid(_filled(path, _split(text, separator, strict=True)), separator)]
     except csv.Error as error:
         raise UserError(f"{path} is not a valid CSV file ({error}). Look for a quote that is not closed.") from error
+
+
+@dataclass
+class _Allowance:
+    """Holds all sheets together to the limits, since a small workbook can stand for any number of blanks and copies."""
+
+    path: Path
+    cells: int = 0
+    letters: int = 0
+
+    def rows(self, sheet: Iterable[Sequence[object]]) -> Iterator[tuple[int, Sequence[object]]]:
+        for line, values in enumerate(sheet, 1):
+            self.cells += len(values) or 1
+            require_table_size(self.path, line, self.cells)
+            if values.count(None) < len(values):
+                self.letters += sum(len(value) for value in values if isinstance(value, str))
+                if self.letters > MAX_BYTES:
+                    raise UserError(f"{self.path} holds over {MAX_BYTES / 10**6:g} MB of text, the limit. Split it.")
+                yield line, values
 
 
 def _split(text: str, separator: str, strict: bool = False) -> Iterator[Row]:
@@ -66,23 +95,24 @@ def _split(text: str, separator: str, strict: bool = False) -> Iterator[Row]:
 def _rows_in_agreement(text: str, separator: str) -> int:
     """How many of the first rows this separator cuts into the same number of cells."""
     rows = [cells for _, cells in itertools.islice(_split(text, separator), FIRST_ROWS) if len(cells) > 1]
+    rows = [cells for cells in rows if separator != "\t" or not cells[0].endswith(",")]  # rbacon pads commas with tabs
     if all(is_number(cell) for cells in rows for cell in cells):
         return -1  # it cuts no header: these are the decimal commas of a single column
     return Counter(map(len, rows)).most_common(1)[0][1]
 
 
-def _sheets(path: Path) -> Iterator[tuple[str, Iterable[Iterable[object]]]]:
+def _sheets(path: Path) -> Iterator[tuple[str, Iterable[Sequence[object]]]]:
     if not zipfile.is_zipfile(path):
         import xlrd
 
-        for sheet in xlrd.open_workbook(path, logfile=io.StringIO()).sheets():
+        for sheet in xlrd.open_workbook(path, logfile=io.StringIO(), ragged_rows=True).sheets():
             yield sheet.name, map(sheet.row_values, range(sheet.nrows))
         return
     import openpyxl
 
     with zipfile.ZipFile(path) as archive:
-        if sum(member.file_size for member in archive.infolist()) > 5 * MAX_BYTES:
-            raise UserError(f"{path} unpacks to more than {5 * MAX_BYTES // 10**6} MB, the limit. Split it.")
+        if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+            raise UserError(f"{path} unpacks to more than {MAX_BYTES / 10**6:g} MB, the limit. Save it as CSV.")
     for sheet in openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True).worksheets:
         sheet.reset_dimensions()  # some programs record a wrong size
         yield sheet.title, sheet.iter_rows(values_only=True)
@@ -95,8 +125,7 @@ def _filled(path: Path, rows: Iterable[tuple[int, Iterable[object]]]) -> list[Ro
         if any(cells):
             kept.append((line, cells))
             width = max(width, len(cells))
-            if width * len(kept) > MAX_CELLS:
-                raise UserError(f"{path} has more than {MAX_CELLS:,} cells, the limit for a table. Split it.")
+            require_table_size(path, len(kept), width * len(kept))
     return kept
 
 

@@ -18,6 +18,13 @@ from pollen_lab.core.tables.numbers import MISSING, decimal_mark, is_number, rea
 log = logging.getLogger(__name__)
 
 _FORMULA = re.compile(r"['\s]*[=+\-@]")
+_TOTAL = re.compile(r"((grand|sub) ?)?totals?|sums?|mean|average|summe|gesamt(ergebnis)?")
+# Excel writes TRUE and FALSE in its own language.
+_ANSWERS = {
+    "": None,
+    **dict.fromkeys(["yes", "y", "true", "t", "1", "1.0", "x", "wahr", "vrai", "verdadero"], True),
+    **dict.fromkeys(["no", "n", "false", "f", "0", "0.0", "falsch", "faux", "falso"], False),
+}
 
 
 def column_key(name: str) -> str:
@@ -79,6 +86,27 @@ class Table:
             else:
                 raise self._fault(cells, cell, "is not a number. Correct it" if cell else "is blank. Fill it in")
         return values[codes]
+
+    def answers(self, column: str) -> list[bool | None]:
+        """A column of yes and no, or of true and false. A blank is None."""
+        cells = [cell.casefold() for cell in self.text(column)]
+        if unclear := next((cell for cell in cells if cell not in _ANSWERS), None):
+            raise self.fault(column, cells.index(unclear), "is unclear. Write yes or no")
+        return [_ANSWERS[cell] for cell in cells]
+
+    def without_totals(self) -> "Table":
+        """Without the rows that begin with `Total`, `Sum`, `Mean` or the like, which sum up the others."""
+        cells = self.cells.to_numpy()
+        labels = cells[np.arange(len(cells)), (cells != "").argmax(axis=1)]
+        totals = [label for label in dict.fromkeys(labels) if _TOTAL.fullmatch(column_key(label))]
+        if totals:
+            log.info("%s: passed over the rows called %s.", self.path, ", ".join(totals))
+        return self.where(label not in totals for label in labels) if totals else self
+
+    def fault(self, column: str, position: int, problem: str) -> UserError:
+        """An error that names the line, the column and the value of one cell."""
+        cells = self._column(column).iloc[[position]]
+        return self._fault(cells, cells.iloc[0], problem)
 
     def where(self, keep: Iterable[bool]) -> "Table":
         """The table with only some of its rows."""

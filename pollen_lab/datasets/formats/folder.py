@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from pollen_lab.core.files import read_json, read_text
-from pollen_lab.datasets.formats.records import Labels
+from pollen_lab.core.files import read_json, require_within
+from pollen_lab.datasets.formats.records import MAX_JSON_BYTES, Labels, label_text
 from pollen_lab.imaging.reading import IMAGE_SUFFIXES, find_files, is_image
 
 SPLITS = ("train", "val", "test")
@@ -57,7 +57,10 @@ class Folder:
 
     def json(self, path: Path) -> Any:
         if path not in self._json:
-            self._json[path] = read_json(path)
+            require_within(path, MAX_JSON_BYTES, "a JSON label file")
+            self._json[path] = content = read_json(path)
+            if isinstance(content, dict):
+                content.pop("imageData", None)  # LabelMe's copy of the picture would fill the memory
         return self._json[path]
 
     def name(self, path: Path) -> str:
@@ -130,7 +133,7 @@ class Folder:
 def listed_images(file: Path, folder: Folder, labels: Labels) -> list[Path]:
     """The images of a list such as `train.txt`, which holds a name or a path on each line."""
     images = []
-    for name in filter(None, map(str.strip, read_text(file).splitlines())):
+    for name in filter(None, map(str.strip, label_text(file).splitlines())):
         with labels.reading(file):
             if image := folder.named_image(file, name, split_named(file.stem), labels):
                 images.append(image)

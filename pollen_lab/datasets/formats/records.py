@@ -10,8 +10,12 @@ from typing import Any
 import numpy as np
 
 from pollen_lab.core.errors import UserError
+from pollen_lab.core.files import read_text, require_within
 from pollen_lab.core.taxa import tidy_name
 
+MAX_BOXES = 100_000  # in one image
+MAX_JSON_BYTES = 250_000_000
+MAX_TEXT_BYTES = 25_000_000  # of a YOLO or VOC file, or a list of images
 _MALFORMED = (SyntaxError, ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 
 
@@ -42,6 +46,9 @@ class Record:
     size: tuple[int, int] | None = None  # of the image, if the label file states one
     fractions: bool = False  # coordinates run from 0 to 1
 
+    def __post_init__(self) -> None:
+        require_few_boxes(len(self.shapes))
+
 
 @dataclass
 class Labels:
@@ -67,6 +74,16 @@ class Labels:
             self.report("bad_label", file, f"{cause}. Left out: {image.name}." if image else f"{cause}.")
             if image:
                 self.spoilt.add(image)
+
+
+def require_few_boxes(count: int) -> None:
+    if count > MAX_BOXES:
+        raise ValueError(f"{count:,} boxes are over the limit of {MAX_BOXES:,} in one image; cut it into tiles")
+
+
+def label_text(file: Path) -> str:
+    require_within(file, MAX_TEXT_BYTES, "a label file")
+    return read_text(file)
 
 
 def number(value: Any) -> float:

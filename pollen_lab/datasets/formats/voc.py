@@ -4,9 +4,8 @@ from collections import defaultdict
 from pathlib import Path
 from xml.etree import ElementTree
 
-from pollen_lab.core.files import read_text
 from pollen_lab.datasets.formats.folder import Folder, listed_images, path_key, split_named
-from pollen_lab.datasets.formats.records import Labels, Record, Shape, number, stated_size
+from pollen_lab.datasets.formats.records import Labels, Record, Shape, label_text, number, stated_size
 
 
 def read(folder: Folder) -> Labels:
@@ -15,7 +14,7 @@ def read(folder: Folder) -> Labels:
     listed = _listed_splits(folder, labels) if files else {}
     for file in files:
         with labels.reading(file, next(iter(folder.namesakes(file.stem)), None)):
-            root = ElementTree.fromstring(read_text(file).strip())
+            root = ElementTree.fromstring(label_text(file).strip())
             for element in root.iter():
                 element.tag = element.tag.rpartition("}")[2].lower()
             if root.tag != "annotation":

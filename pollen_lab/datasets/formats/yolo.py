@@ -3,9 +3,8 @@
 from collections import defaultdict
 from pathlib import Path
 
-from pollen_lab.core.files import read_text
 from pollen_lab.datasets.formats.folder import Folder, path_key
-from pollen_lab.datasets.formats.records import Labels, Record, Shape, number
+from pollen_lab.datasets.formats.records import Labels, Record, Shape, label_text, number, require_few_boxes
 from pollen_lab.datasets.formats.yolo_layout import read_layout
 
 MAX_FRACTION = 1.5  # a coordinate past this is in pixels or per cent, not slightly over the edge
@@ -73,8 +72,9 @@ def _starts_like_labels(file: Path) -> bool:
 
 
 def _shapes(file: Path, names: dict[int, str]) -> list[Shape]:
-    shapes = []
-    for row, line in enumerate(read_text(file).splitlines(), 1):
+    shapes, text = [], label_text(file).rstrip()
+    require_few_boxes(text.count("\n") + 1)
+    for row, line in enumerate(text.splitlines(), 1):
         words = line.partition("#")[0].replace(", ", " ").replace(";", " ").split()
         if len(words) == 1:
             words = [word for word in words[0].split(",") if word]

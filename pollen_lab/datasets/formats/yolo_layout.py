@@ -9,9 +9,9 @@ from typing import Any
 import yaml
 
 from pollen_lab.core.errors import UserError
-from pollen_lab.core.files import read_text
+from pollen_lab.core.yaml_files import read_yaml
 from pollen_lab.datasets.formats.folder import Folder, listed_images, path_key, split_named
-from pollen_lab.datasets.formats.records import Labels
+from pollen_lab.datasets.formats.records import Labels, label_text
 
 _NAME_LISTS = ("classes.txt", "_classes.txt", "labels.txt", "names.txt", "_darknet.labels")
 
@@ -52,9 +52,9 @@ def _config(files: list[Path]) -> tuple[Path | None, dict[str, Any]]:
     found, broken = [], []
     for file in sorted(files, key=lambda file: len(file.parts)):
         try:
-            content = yaml.load(read_text(file), yaml.BaseLoader)
-        except yaml.YAMLError as error:
-            broken.append(f"{file} is not valid YAML: {' '.join(str(error).split())}")
+            content = read_yaml(file, yaml.BaseLoader)
+        except UserError as error:
+            broken.append(str(error))
             continue
         if isinstance(content, dict):
             content = {path_key(key): value for key, value in content.items()}
@@ -85,7 +85,7 @@ def _names(config: dict[str, Any]) -> dict[int, str]:
 
 def _listed_names(files: list[Path]) -> dict[int, str]:
     lists = {
-        file: [line.strip() for line in read_text(file).splitlines() if line.strip()]
+        file: [line.strip() for line in label_text(file).splitlines() if line.strip()]
         for file in files
         if file.name.lower() in _NAME_LISTS or file.suffix.lower() == ".names"
     }

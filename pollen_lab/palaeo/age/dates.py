@@ -53,6 +53,7 @@ def read_dates(
     from which luminescence ages are counted.
     """
     table = _tilia_dates(path) if tilia.is_tilia(path) else read_table(path, ["labid", "age", "error", "depth", "cc"])
+    table = table.without_totals()
     if not 0 < len(table.cells) <= MAX_DATES:
         raise UserError(f"{path} has {len(table.cells)} dates. An age model takes from 1 to {MAX_DATES}.")
     table = _split_plus_minus(table)

@@ -81,7 +81,7 @@ def read_age_model(path: Path) -> AgeModel:
     if path.name in {"ages.csv", DRAWS_FILE} and path.with_name(DRAWS_FILE).exists():
         return AgeModel.load(path.with_name(DRAWS_FILE))
     names = ("mean", "wmean", "median", "best", "age", "age cal bp", "age cal yr bp", "age bp", "cal bp", "age ka")
-    table = read_table(path, ["depth", *names])
+    table = read_table(path, ["depth", *names]).without_totals()
     column = table.require("mean", *names)
     depths = read_depths(table)
     if depths is None or len(set(depths)) < 2:

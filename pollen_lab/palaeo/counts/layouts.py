@@ -9,7 +9,7 @@ import pandas as pd
 
 from pollen_lab.core.errors import UserError
 from pollen_lab.core.tables import Table, column_key, read_table
-from pollen_lab.core.tables.grids import MAX_CELLS
+from pollen_lab.core.tables.grids import require_table_size
 from pollen_lab.core.tables.numbers import MISSING, is_number
 from pollen_lab.palaeo import tilia
 from pollen_lab.palaeo.counts.groups import NOT_POLLEN, UNGROUPED, group_named, usual_group
@@ -44,7 +44,7 @@ def read_wide(path: Path, chronology: str | None = None) -> Wide:
     table = read_table(path)
     filled = [name for name in table.names if column_key(name) in {*_NAME_COLUMNS, "value", "count", "counts"}]
     if len(filled) > 1 and (values := table.find("value", "count", "counts")):
-        return _from_long(table, values, chronology)
+        return _from_long(table.without_totals(), values, chronology)
     return _from_columns(table) if _has_samples_in_columns(table) else _from_rows(table)
 
 
@@ -70,8 +70,7 @@ def _from_rows(table: Table) -> Wide:
         pairs = zip(table.names, table.cells.iloc[units[0]], strict=True)
         names = [f"{name} ({unit})" if role_of(name) not in {None, "sample"} else name for name, unit in pairs]
         table = replace(table, cells=table.cells.set_axis(names, axis=1))
-    is_sample = [not re.fullmatch(r"group|units?|sums?|totals?|mean|average", label) for label in labels]
-    return Wide(table.where(is_sample), groups)
+    return Wide(table.where(label not in {"group", "unit", "units"} for label in labels).without_totals(), groups)
 
 
 def _from_columns(table: Table) -> Wide:
@@ -131,8 +130,7 @@ def _from_long(table: Table, value_column: str, chronology: str | None) -> Wide:
     found["name"] = table.require(*_NAME_COLUMNS)
     sample_of, samples = pd.MultiIndex.from_frame(table.cells[about]).factorize()
     variable_of, variables = pd.MultiIndex.from_frame(table.cells[list(found.values())]).factorize()
-    if len(samples) * len(variables) > MAX_CELLS:
-        raise UserError(f"{table.path} makes more than {MAX_CELLS:,} cells, the limit for a table. Split it.")
+    require_table_size(table.path, len(samples), len(samples) * len(variables))
     values = pd.Series(table.numbers(value_column, 0)).groupby([sample_of, variable_of]).sum().unstack()
     columns = {
         label if name == "age" else name: samples.get_level_values(level).tolist() for level, name in enumerate(about)

@@ -48,7 +48,7 @@ def read_sample_sheet(path: Path) -> pd.DataFrame:
     """A row per sample, with those that the sheet has of: sample, depth, age, `AMOUNTS`, markers_added, marker_counted,
     and marker (the name of the marker's taxon).
     """
-    table = read_table(path, ["sample", "depth", "tablets", "marker", *AMOUNTS])
+    table = read_table(path, ["sample", "depth", "tablets", "marker", *AMOUNTS]).without_totals()
     samples, rest = read_samples(table)
     for position in rest:
         if MARKER.search(column_key(table.names[position])):
@@ -63,6 +63,18 @@ def read_sample_sheet(path: Path) -> pd.DataFrame:
             f"{path}, line {table.cells.index[keys.duplicated()][0]} repeats a sample. Keep one row for it."
         )
     return samples
+
+
+def with_sample_sheet(samples: pd.DataFrame, sheet: Path, source: Path) -> pd.DataFrame:
+    """The samples of the table `source`, with what the sheet says of them. The sheet's word comes first."""
+    known = read_sample_sheet(sheet)
+    rows = match_samples(samples, known)
+    if (rows < 0).all():
+        raise UserError(f"{sheet} names none of the samples in {source}. Use the same names or depths.")
+    if (rows < 0).any():
+        log.warning("%s has no row for %d of the samples.", sheet, (rows < 0).sum())
+    known = known.reindex(rows).reset_index(drop=True)
+    return known.drop(columns="sample" if "sample" in samples else [], errors="ignore").combine_first(samples)
 
 
 def read_samples(table: Table, chronology: str | None = None) -> tuple[pd.DataFrame, list[int]]:

@@ -12,7 +12,7 @@ from pollen_lab.core.errors import UserError, suggestion
 from pollen_lab.core.tables import column_key
 from pollen_lab.palaeo.counts.groups import NOT_POLLEN
 from pollen_lab.palaeo.counts.layouts import Wide, read_wide
-from pollen_lab.palaeo.counts.samples import AMOUNTS, MARKER, is_text, match_samples, read_sample_sheet, read_samples
+from pollen_lab.palaeo.counts.samples import AMOUNTS, MARKER, is_text, read_samples, with_sample_sheet
 from pollen_lab.palaeo.counts.taxa import classify, is_counted, name_key, read_taxa
 
 log = logging.getLogger(__name__)
@@ -113,14 +113,7 @@ def _numbers(wide: Wide, positions: list[int]) -> pd.DataFrame:
 def _completed(samples: pd.DataFrame, options: CountOptions, path: Path) -> pd.DataFrame:
     """The samples with every column, and with what the sample sheet and the options add."""
     if options.samples:
-        sheet = read_sample_sheet(options.samples)
-        rows = match_samples(samples, sheet)
-        if (rows < 0).all():
-            raise UserError(f"{options.samples} names none of the samples in {path}. Use the same names or depths.")
-        if (rows < 0).any():
-            log.warning("%s has no row for %d of the samples.", options.samples, (rows < 0).sum())
-        sheet = sheet.reindex(rows).reset_index(drop=True)
-        samples = sheet.drop(columns="sample" if "sample" in samples else [], errors="ignore").combine_first(samples)
+        samples = with_sample_sheet(samples, options.samples, path)
     if not all(0 <= amount < np.inf for amount in options.amounts.values()):
         raise UserError("Volumes, weights and tablets cannot be negative.")
     samples = samples.assign(**options.amounts).reindex(columns=["sample", "marker", *NUMBERS])

@@ -7,16 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from pollen_lab.core.errors import UserError
 from pollen_lab.core.tables import read_table
 from pollen_lab.core.taxa import taxon_key
 from pollen_lab.palaeo.counts.groups import LABELS, NOT_POLLEN, OUTSIDE_SUM, UNGROUPED, group_named, usual_group
 
 log = logging.getLogger(__name__)
-
-_ANSWERS = (
-    {"": None} | dict.fromkeys(["yes", "y", "true", "1", "x"], True) | dict.fromkeys(["no", "n", "false", "0"], False)
-)
 
 
 def name_key(name: str) -> str:
@@ -31,14 +26,10 @@ def read_taxa(path: Path) -> dict[str, tuple[str, str, bool | None]]:
     columns = [table.find("name", "synonym of", "merge into"), table.find("group"), table.find("in_sum", "sum")]
     if not any(columns):
         table.require("group")
-    names, groups, answers = (table.text(column) if column else [""] * len(taxa) for column in columns)
-    for line, answer in zip(table.cells.index, answers, strict=True):
-        if answer.lower() not in _ANSWERS:
-            raise UserError(f"{path}, line {line}: in_sum is '{answer}'. Write yes or no.")
+    names, groups = (table.text(column) if column else [""] * len(taxa) for column in columns[:2])
+    answers = table.answers(columns[2]) if columns[2] else [None] * len(taxa)
     rules = zip(taxa, names, groups, answers, strict=True)
-    return {
-        name_key(taxon): (name, group_named(group), _ANSWERS[answer.lower()]) for taxon, name, group, answer in rules
-    }
+    return {name_key(taxon): (name, group_named(group), answer) for taxon, name, group, answer in rules}
 
 
 def classify(

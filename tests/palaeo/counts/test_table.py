@@ -84,6 +84,13 @@ def test_a_sample_sheet_orders_and_completes(saved):
     assert shown.to_numpy().tolist() == [["S2", 5, 1.5, 20], ["S1", 9, 0.5, 10]]
 
 
+@pytest.mark.parametrize("last", ["Total,,3", ",Sum:,3", "MEAN,7,1.5"])
+def test_a_row_of_totals_is_no_sample(saved, last):
+    sheet = read_sample_sheet(saved(f"sample,depth,tablets\nTotal core,5,2\nSummit,9,1\n{last}"))
+    assert sheet["sample"].tolist() == ["Total core", "Summit"]
+    assert read_counts(saved(f"sample,taxon,count\nA,Pinus,1\nA,Picea,2\n{last}")).sums.tolist() == [3]
+
+
 def test_neotoma_with_two_chronologies(saved):
     variables = [
         "Pinus,pollen,NISP,TRSH,30",
