@@ -97,8 +97,7 @@ def field(desk: OpenDesk, number: int, neighbours: bool = True) -> Response:
     found = _field(desk, number)
     shifts = desk.ledger.layout.neighbours(found.image) if neighbours else {}
     with desk.lock:
-        seen = [describing.seen(desk, *one) for one in desk.fields.seen(found, found.view, shifts)]
-        return JSONResponse(describing.field(desk, found) | {"seen": seen})
+        return JSONResponse(describing.field(desk, found) | {"seen": describing.seen(desk, found, shifts)})
 
 
 @routes.get("/fields/{number}/sharpest")

@@ -2,10 +2,13 @@
 
 import json
 import shlex
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from pollen_lab.counting.reviewed.decisions import About, Box, State
+import numpy as np
+
+from pollen_lab.counting.reviewed.decisions import About, State
 from pollen_lab.counting.reviewed.grains import Grain, grain_id
 from pollen_lab.review.desk import Desk
 from pollen_lab.review.exporting import CROPS, FIELDS, Exported
@@ -67,8 +70,13 @@ def field(desk: Desk, one: Field) -> Json:
     }
 
 
-def seen(desk: Desk, one: Grain, box: Box) -> Json:
-    return {"grain": grain(desk, one), "shift": [round(box[n] - one.box[n], 1) for n in (0, 1)]}
+def seen(desk: Desk, where: Field, neighbours: Mapping[str, np.ndarray]) -> list[Json]:
+    """`shift` brings a grain from its own image into this one."""
+    belonging = {one.id for one, _ in desk.fields.belonging(where, neighbours)}
+    return [
+        {"grain": grain(desk, one), "shift": np.subtract(box, one.box)[:2].tolist(), "belongs": one.id in belonging}
+        for one, box in desk.fields.in_view(where, neighbours)
+    ]
 
 
 def audit(desk: Desk) -> Json | None:

@@ -52,7 +52,7 @@ class Editor:
         box, taxon = self._inside(field.image, box), self._taxon(name)
         if not 0 <= plane < self.ledger.origin.images[field.image].planes:
             raise UserError(f"{field.image} has no plane {plane}.")
-        for grain, shown in self.fields.seen(field, field.view, self.ledger.layout.neighbours(field.image)):
+        for grain, shown in self.fields.in_view(field, self.ledger.layout.neighbours(field.image)):
             visible = np.clip([shown], field.view[:2] * 2, field.view[2:] * 2)
             if grain.counted and box_iou(np.array([box]), visible)[0, 0] >= SAME_GRAIN_IOU:
                 raise Conflict(f"This grain is counted already, as {grain.taxon} in {grain.image}.")
@@ -61,9 +61,7 @@ class Editor:
 
     def tick(self, field: Field, seen: Versions) -> None:
         """Confirms every grain that shows in the field, and records that none is missing."""
-        shown = [
-            grain for grain, _ in self.fields.seen(field, field.region, self.ledger.layout.neighbours(field.image))
-        ]
+        shown = [grain for grain, _ in self.fields.belonging(field, self.ledger.layout.neighbours(field.image))]
         if any(seen.get(grain.id) != grain.version for grain in shown):
             raise Conflict("This field has changed in another tab. Look at it again.")
         confirmed = [self._named(grain, grain.taxon) for grain in shown if grain.state == State.OPEN]

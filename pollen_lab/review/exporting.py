@@ -45,7 +45,7 @@ class Export:
         self._origin, self._pictures, self._taxa = ledger.origin, pictures, ledger.tables.taxa
         self._fields: dict[Field, list[Seen]] = {}
         for field in filter(fields.is_ticked, fields.all):
-            seen = fields.seen(field, field.region, ledger.layout.measured_neighbours(field.image))
+            seen = fields.belonging(field, ledger.layout.measured_neighbours(field.image))
             if all(grain.state != State.OPEN for grain, _ in seen):
                 self._fields[field] = [(grain, box) for grain, box in seen if grain.counted]
         self._crops: list[tuple[Grain, str]] = []
@@ -54,7 +54,7 @@ class Export:
                 self._crops.append((grain, grain.taxon))
             elif grain.state == State.REJECTED and self._is_whole(grain):
                 field = fields.of(grain)
-                others = fields.seen(field, field.view, ledger.layout.neighbours(grain.image))
+                others = fields.in_view(field, ledger.layout.neighbours(grain.image))
                 boxes = np.reshape([box for other, box in others if other.counted], (-1, 4))
                 if not box_intersection(boxes, np.array(pictures.around(grain.image, grain.box))).any():
                     self._crops.append((grain, NONPOLLEN))

@@ -53,14 +53,21 @@ class Fields:
     def members(self, field: Field) -> list[Grain]:
         return [self._ledger.grains[name] for name in sorted(self._members[field.id])]
 
-    def seen(self, field: Field, region: Region, neighbours: Mapping[str, np.ndarray]) -> list[Seen]:
-        """The field's own grains, and those of other fields that show in this region of it."""
+    def in_view(self, field: Field, neighbours: Mapping[str, np.ndarray]) -> list[Seen]:
+        """Every grain of which anything shows, wherever it is counted."""
+        return self._seen(field, field.view, neighbours, 0)
+
+    def belonging(self, field: Field, neighbours: Mapping[str, np.ndarray]) -> list[Seen]:
+        """The grains that a model must be taught to find in the field."""
+        return self._seen(field, field.region, neighbours, SLIVER)
+
+    def _seen(self, field: Field, region: Region, neighbours: Mapping[str, np.ndarray], share: float) -> list[Seen]:
         seen = [(grain, grain.box) for grain in self.members(field)]
         for image, shift in {field.image: np.zeros(4), **neighbours}.items():
             for other in self._touching(image, region - shift):
                 grains = self.members(other) if other != field else []
                 boxes = np.reshape([grain.box for grain in grains], (-1, 4)) + shift
-                shown = box_areas(boxes.clip(region[:2] * 2, region[2:] * 2)) >= SLIVER * box_areas(boxes)
+                shown = box_areas(boxes.clip(region[:2] * 2, region[2:] * 2)) > share * box_areas(boxes)
                 seen += [(grains[n], tuple(boxes[n].round(1).tolist())) for n in np.flatnonzero(shown)]
         return seen
 

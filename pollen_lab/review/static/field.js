@@ -47,8 +47,8 @@ function stepGrain(step) {
 }
 
 const stepField = (step) => go({ field: neighbour(list.map((one) => one.id), store.place.field, step) });
-const isWhole = () => scene.field.ticked && staged().items.every((item) => item.grain.state !== "open" || !inRegion(item.box));
-const inRegion = (box) => middle(box).every((value, axis) => value >= scene.field.region[axis] && value <= scene.field.region[axis + 2]);
+const unchecked = ({ grain, belongs }) => belongs && grain.state === "open";
+const isWhole = () => scene.field.ticked && !staged().items.some(unchecked);
 
 function tick() {
   const [{ id, name }, { items }] = [scene.field, staged()];
@@ -88,7 +88,7 @@ function finishDraft() {
   pickTaxon("Name the new grain", (taxon) => {
     save(`${taxon} drawn`, { action: "draw", field, box, taxon, plane }).then((ids) => ids?.forEach((id) => {
       drawn[id] = store.grains.get(id).version;
-      if (scene.field?.id === field && !scene.seen.some((one) => one.id === id)) scene.seen.push({ id, shift: [0, 0] });
+      if (scene.field?.id === field && !scene.seen.some((one) => one.id === id)) scene.seen.push({ id, shift: [0, 0], belongs: true });
       changed();
     }));
     scene.currentId = null;
@@ -98,7 +98,7 @@ function finishDraft() {
 
 function showBar() {
   const { field, plane } = scene;
-  const open = staged().items.filter((item) => item.grain.state === "open").length;
+  const open = staged().items.filter(unchecked).length;
   const state = field && (isWhole() ? "✓ wholly checked" : open ? `${plural(open, "grain")} to check` : "Draw any missing grain, then press W");
   $("#field-name").textContent = field?.name ?? "This sample has no image that can be read.";
   Object.assign($("#field-state"), { textContent: state ?? "", className: field && isWhole() ? "good" : "faint" });
@@ -109,7 +109,7 @@ function showBar() {
 
 const drafting = () => Boolean(scene.draft);
 const viewing = () => Boolean(scene.field) && !scene.draft;
-const pictured = () => viewing() && Boolean(scene.picture);
+const pictured = () => viewing() && Boolean(scene.picture) && scene.field.id === store.place.field;
 const pan = (x, y) => viewer.look(viewer.centre.map((value, axis) => value + ([x, y][axis] * viewer.size[axis]) / 4 / viewer.zoom));
 const zoom = (key) => viewer.zoomBy(key === "-" ? 1 / 1.4 : 1.4, (scene.draft ?? staged().current) ? middle((scene.draft ?? staged().current).box) : undefined);
 
@@ -120,7 +120,7 @@ export const field = {
   advance() {
     const { items, current } = staged();
     const ahead = [...items.slice(items.indexOf(current) + 1), ...items.slice(0, items.indexOf(current))];
-    const next = current.grain.state === "open" && viewer.fitted && ahead.find(({ grain }) => grain.state === "open" && !store.saving.has(grain.id));
+    const next = current.grain.state === "open" && viewer.fitted && ahead.find((item) => unchecked(item) && !store.saving.has(item.grain.id));
     if (next) select(next);
   },
   reveal(ids) {

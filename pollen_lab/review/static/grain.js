@@ -15,36 +15,43 @@ function picture(grain, plane, old) {
   const source = address("crop", { grain: grain.id, plane, box: grain.box });
   if (image.getAttribute("src") !== source) image.src = source;
   image.alt = "No picture";
-  return element("div.picture", {}, image, grain.size && outline(grain));
+  return element("div.picture", {}, image, overlay(grain));
 }
 
-function outline(grain) {
-  const [svg, polygon] = ["svg", "polygon"].map((tag) => document.createElementNS(SVG, tag));
-  const [x1, y1, x2, y2] = grain.crop;
-  svg.setAttribute("viewBox", `${x1} ${y1} ${x2 - x1} ${y2 - y1}`);
-  svg.classList.toggle("aside", Boolean(grain.size.set_aside));
-  polygon.setAttribute("points", grain.size.outline.join(" "));
-  return fill(svg, polygon);
+// The measured outline, or else the corners of the box, which say which grain of a crowd is meant.
+function overlay(grain) {
+  const [svg, path] = ["svg", "path"].map((tag) => document.createElementNS(SVG, tag));
+  const [[left, top, right, bottom], [x1, y1, x2, y2]] = [grain.crop, grain.box];
+  const arm = Math.min(x2 - x1, y2 - y1) / 9;
+  const corner = (x, y, across, down) => `M${x + across},${y} H${x} V${y + down}`;
+  const corners = corner(x1, y1, arm, arm) + corner(x2, y1, -arm, arm) + corner(x1, y2, arm, -arm) + corner(x2, y2, -arm, -arm);
+  svg.setAttribute("viewBox", `${left} ${top} ${right - left} ${bottom - top}`);
+  path.setAttribute("d", grain.size ? `M${grain.size.outline.join(" ")}Z` : corners);
+  path.classList.add(!grain.size ? "corners" : grain.size.set_aside ? "aside" : "used");
+  return fill(svg, path);
 }
 
-function sizeOf(grain) {
-  const sides = [grain.box[2] - grain.box[0], grain.box[3] - grain.box[1]];
-  return `${sides.map((side) => Math.round(side * (grain.um_per_px ?? 1))).join(" × ")} ${grain.um_per_px ? "µm" : "px"}`;
-}
+const sides = ({ box, um_per_px }) => [box[2] - box[0], box[3] - box[1]].map((side) => Math.round(side * (um_per_px ?? 1)));
+const unit = (grain) => (grain.um_per_px ? "µm" : "px");
 
+// Crops fill their tiles, so the size is written on them. Where the model hesitates, both its guesses are.
 export function fillTile(tile, grain) {
   const saving = store.saving.has(grain.id);
   const guesses = grain.model?.guesses ?? [];
-  const own = guesses.find(([taxon]) => taxon === grain.taxon);
-  const rival = guesses.find(([taxon]) => taxon !== grain.taxon);
-  const line = (tag, name, score) => element("div", {}, element(`${tag}.cut`, {}, name), score != null && element("small", {}, percent(score)));
+  const hesitant = grain.taxon === "Indeterminate" && grain.state === "open" && guesses.length > 1;
+  const own = [grain.taxon, guesses.find(([taxon]) => taxon === grain.taxon)?.[1]];
+  const [first, second] = hesitant ? guesses : [own, guesses.find(([taxon]) => taxon !== grain.taxon)];
+  const line = (tag, name, score) =>
+    element("div", {}, element(`${tag}.cut`, {}, name), score != null && element("small", {}, Math.round(100 * score)));
+  const verdict = saving ? "saving…" : grain.verdict || (hesitant && "indet.");
   tile.classList.toggle("rejected", grain.state === "rejected");
-  tile.classList.toggle("saving", saving);
+  tile.classList.toggle("undecided", saving || hesitant);
   fill(
     tile,
     picture(grain, null, tile),
-    (saving || grain.verdict) && element("mark", {}, saving ? "saving…" : grain.verdict),
-    element("figcaption", {}, line("b", grain.taxon, own?.[1]), rival && line("small", ...rival)),
+    verdict && element("mark", {}, verdict),
+    element("span.size", {}, `${Math.max(...sides(grain))} ${unit(grain)}`),
+    element("figcaption", {}, line(hesitant ? "span" : "b", ...first), second && line("small", ...second)),
   );
 }
 
@@ -54,7 +61,7 @@ export function inspect(grain, plane, { selected = 0, empty = "" } = {}) {
   const guess = ([taxon, score], rank) =>
     element("div.row", {}, element("span.cut", {}, kbd(`${rank + 1}`), taxon), element("span", {}, percent(score)));
   const facts = {
-    Box: sizeOf(grain),
+    Box: `${sides(grain).join(" × ")} ${unit(grain)}`,
     Area: grain.size?.area_um2 && `${grain.size.area_um2.toFixed(0)} µm²`,
     "Mean width": grain.size?.mean_width_um && `${grain.size.mean_width_um.toFixed(1)} µm`,
     Outline: grain.size && (grain.size.set_aside ? `not used: ${SET_ASIDE[grain.size.set_aside] ?? grain.size.set_aside}` : "used"),

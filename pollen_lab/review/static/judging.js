@@ -48,7 +48,7 @@ export function judgingCommands(view) {
   const measured = () => store.overview.measured;
   const commands = [
     { keys: ["Enter"], hint: "Confirm", label: "Confirm the name; or restore a rejected grain", run: () => decide((what) => `${what} confirmed`, { action: "confirm" }) },
-    { keys: ["1"], label: "Name it by the model’s best guess", run: () => takeGuess(0) },
+    { keys: ["1"], hint: "Best guess", label: "Name it by the model’s best guess", run: () => takeGuess(0) },
     { keys: ["2"], hint: "Runner-up", label: "Name it by the runner-up", run: () => takeGuess(1) },
     { keys: ["T"], hint: "Name…", label: "Type its taxon, or add a new one", run: name },
     { keys: ["R"], hint: "Repeat", label: "Give the last name again", run: () => (lastTaxon ? rename(lastTaxon) : name()) },

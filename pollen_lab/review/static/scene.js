@@ -7,7 +7,7 @@ export const scene = {
   field: null,
   picture: null,
   plane: 0,
-  seen: [], // { id, shift } in reading order
+  seen: [], // { id, shift, belongs } in reading order
   hasNeighbours: false, // whether `seen` holds the grains of overlapping fields yet
   drawn: {}, // the versions of the grains that this tab has drawn in the field
   currentId: null,
@@ -20,9 +20,9 @@ let turn = 0;
 
 // With the grains as they stand now.
 export function staged() {
-  const items = scene.seen.filter(({ id }) => store.grains.has(id)).map(({ id, shift }) => {
+  const items = scene.seen.filter(({ id }) => store.grains.has(id)).map(({ id, shift, belongs }) => {
     const grain = store.grains.get(id);
-    return { grain, shift, box: grain.box.map((value, index) => value + shift[index % 2]), foreign: grain.image !== scene.field.image };
+    return { grain, shift, belongs, box: grain.box.map((value, index) => value + shift[index % 2]), foreign: grain.image !== scene.field.image };
   });
   return { ...scene, items, current: items.find((item) => item.grain.id === scene.currentId) };
 }
@@ -49,7 +49,7 @@ export async function refreshField() {
 
 function takeField(field) {
   const top = ({ grain, shift }) => grain.box[1] + shift[1];
-  scene.seen = field.seen.sort((a, b) => top(a) - top(b)).map(({ grain, shift }) => ({ id: remember(grain), shift }));
+  scene.seen = field.seen.sort((a, b) => top(a) - top(b)).map(({ grain, ...rest }) => ({ id: remember(grain), ...rest }));
   scene.field = field;
   changed();
 }

@@ -1,0 +1,75 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from pollen_lab.core.errors import UserError
+from pollen_lab.counting import count
+from pollen_lab.morphometry.folder import COLUMNS, MeasureFolder, Record
+
+
+def measure(folder, grains, source, images):
+    """Each grain's outline is its box. The last one's is doubtful."""
+    reasons = [""] * (len(grains) - 1) + ["outline"]
+    sizes = grains[["sample", "image", "grain"]].assign(area_um2=150.0, mean_width_um=14.0, um_per_px=0.5, plane=0)
+    sizes = sizes.assign(set_aside=reasons, model_set_aside=reasons, suitable=[not reason for reason in reasons])
+    outlines = {
+        g.grain: np.array([[g.x1, g.y1], [g.x2, g.y1], [g.x2, g.y2], [g.x1, g.y2]]) for g in grains.itertuples()
+    }
+    settings = {"taxon": "Pinus", "um_per_px": 0.5, "selector": None, "outline": "outliner"}
+    record = Record(input=source, from_count=source != images, images=images, **settings)
+    MeasureFolder(folder).write(record, sizes.reindex(columns=COLUMNS), outlines)
+    return folder
+
+
+@pytest.fixture
+def measured(counted, scans, tmp_path):
+    return measure(tmp_path / "measured", pd.read_csv(counted / "grains.csv").query("taxon == 'Pinus'"), counted, scans)
+
+
+def reasons(folder):
+    sizes = MeasureFolder(folder).sizes()
+    assert sizes["suitable"].tolist() == (sizes["set_aside"] == "").tolist()
+    return sizes["set_aside"].tolist()
+
+
+def test_sizes_follow_outlines_names_and_rejections(review, measured, counted, counts):
+    with review(measured) as tab:
+        first = tab.at("2 cm/a.png", 50, 50)
+        assert first["size"]["outline"][0] == [36, 36]
+        rejection = tab.edit("outline", [first], good=False)
+        tab.edit("outline", [tab.at("2 cm/b (é).PNG", 90, 90)], good=True)
+        assert (reasons(measured), counts(counted)[1]) == (["review", "", ""], "2 cm,3,1,0")
+        tab.edit("undo", edit=rejection)
+    with review(counted) as tab:  # it remembers the measure folder
+        assert reasons(measured) == ["", "", ""]
+        tab.edit("rename", [tab.at("2 cm/a.png", 150, 120)], taxon="Betula")
+        tab.edit("reject", [tab.at("2 cm/b (é).PNG", 90, 90)])
+        assert reasons(measured) == ["", "review", "review"]
+    assert not list(measured.glob("*edited*"))
+
+
+def test_sizes_sorted_out_by_hand_are_kept(review, measured):
+    by_hand = (measured / "sizes.csv").read_text(encoding="utf-8").replace("True", "False", 1)
+    (measured / "sizes.csv").write_text(by_hand, encoding="utf-8")
+    with review(measured) as tab:
+        tab.edit("reject", [tab.at("2 cm/a.png", 150, 120)])
+        assert "edited by hand" in tab.get("overview")["notices"][0]
+    assert [file.read_text(encoding="utf-8") for file in measured.glob("sizes_edited_*")] == [by_hand]
+
+
+def test_the_sizes_of_another_count_are_refused(review, measured, model, scans, tmp_path):
+    with pytest.raises(UserError, match="was not measured on"):
+        review(count(model, scans, tmp_path / "other").folder, sizes=measured).__enter__()
+
+
+def test_measured_crops_are_reviewed_without_a_count(review, draw, tmp_path):
+    names = [f"s/{n}.png" for n in range(2)]
+    for name in names:
+        draw.save(tmp_path / "crops" / name, draw.paint([("Pinus", 20, 20)], 40, 40))
+    grains = pd.DataFrame({"sample": "s", "image": names, "grain": names, "x1": 6, "y1": 6, "x2": 35, "y2": 35})
+    folder = measure(tmp_path / "measured", grains, tmp_path / "crops", tmp_path / "crops")
+    with review(folder) as tab:
+        assert tab.fetch("crop", grain=names[0]).status_code == 200
+        tab.edit("outline", tab.grains()[:1], good=False)
+    with review(folder):
+        assert reasons(folder) == ["review", "outline"]
