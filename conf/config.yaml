@@ -2,10 +2,10 @@ defaults:
   - _self_
   - data: default
   - backbone: null # the model names its own
-  - model: pollen_yolo
-  - classifier: null # a second stage
   - aug: basic
   - schedule: modern
+  - model: pollen_yolo # after the groups that a model may choose for itself
+  - classifier: null # a second stage
   - trainer: auto
   - logger: wandb
   - outline: null # the network of task=outline

@@ -12,7 +12,7 @@ crop_scale: 1.0 # background pixels per crop pixel
 composed_fields: 400
 
 planes: sharpest # what a detector sees of a focal stack: sharpest or fused
-grain_px: 32 # images are shrunk until the median grain is this wide
+grain_px: 32 # images are shrunk until the median grain is this wide; null: 20 to 32, by the number of taxa
 scale: null # model pixels per image pixel; null: from grain_px
 tile: null # largest tile in prediction; null: from the window and the grains
 background_share: 0.15 # windows drawn anywhere, per window drawn around a grain

@@ -7,7 +7,7 @@ max_steps: null
 max_minutes: null # wall clock for the whole run, with scoring and the report
 default_steps: 10000 # when none is set
 
-optimizer: adamw
+optimizer: adamw # or adam, muon
 lr: 0.002
 weight_decay: 0.05 # on convolution and linear weights
 warmup: 0.05 # share of the run

@@ -14,7 +14,7 @@ from pollen_lab.inference.runtimes import int8
 from pollen_lab.inference.runtimes.converted import SOURCE_WEIGHTS_FILE, Converted, Runtime, is_converted
 from pollen_lab.inference.runtimes.libraries import ConversionError, require
 
-TRACEABLE = ("pollen_lab.models.yolo11.", "pollen_lab.models.anchored.")
+TRACEABLE = ("pollen_lab.models.yolo11.", "pollen_lab.models.anchored.", "pollen_lab.models.lite.")
 LIBRARIES = {"onnx": ("onnx", "onnxruntime"), "openvino": ("openvino",), "openvino-int8": ("openvino", "nncf")}
 FOLDER_PREFIX = "export-"
 
@@ -27,7 +27,7 @@ def require_convertible(run: Path, runtime: Runtime) -> None:
     if not is_traceable(card):
         raise ConversionError(
             f"{run} holds {card.model.get('name', 'a model')}, which runs only in PyTorch: give the run itself to "
-            "`count` and `eval`. YOLO11 on any backbone, Pollen-YOLO, YOLOv4 and YOLOv7 can be converted."
+            "`count` and `eval`. Pollen-Lite, YOLO11, Pollen-YOLO, YOLOv4 and YOLOv7 can be converted."
         )
     require(*LIBRARIES[runtime])
 

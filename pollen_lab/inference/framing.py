@@ -10,6 +10,7 @@ from pollen_lab.imaging.focus import fused, sharpest_plane
 from pollen_lab.imaging.tiles import round_up
 
 SMALLEST_GRAIN_PX = 12  # below this a grain falls between the cells of a stride-8 feature map
+GRAIN_PX_BY_TAXA = ((2, 8), (20, 32))
 
 Planes = Literal["sharpest", "fused"]
 
@@ -26,8 +27,12 @@ class Framing(BaseModel, frozen=True):
         return fused(planes) if self.planes == "fused" else sharpest_plane(planes)
 
 
-def suitable_scale(grains: Detections, grain_px: float) -> float:
-    """Shrinks the median grain to `grain_px`, but enlarges only to keep the small grains from vanishing."""
+def suitable_scale(grains: Detections, grain_px: float | None) -> float:
+    """Shrinks the median grain to `grain_px`, but enlarges only to keep the small grains from vanishing.
+
+    Without `grain_px`, it follows the number of taxa: finding a grain takes fewer pixels than telling it from many.
+    """
+    grain_px = grain_px or float(np.interp(len(np.unique(grains.labels)), *GRAIN_PX_BY_TAXA))
     small, median = np.percentile(np.sqrt(grains.sizes.prod(1)), [5, 50])
     return round(float(min(4.0, max(min(1.0, grain_px / median), SMALLEST_GRAIN_PX / small))), 3)
 

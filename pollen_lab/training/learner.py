@@ -14,9 +14,11 @@ from torch.utils.data import DataLoader
 from pollen_lab.core.errors import UserError
 from pollen_lab.inference.torch_network import as_input
 from pollen_lab.training.budget import Budget, learning_rate
+from pollen_lab.training.muon import Muon
 from pollen_lab.training.samples import Batch, Samples, collate
 from pollen_lab.training.settings import Schedule
 
+OPTIMIZERS = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW, "muon": Muon}
 EMA_SPAN = 0.05  # the average reaches back over about this share of the steps so far
 NORM_SPAN = 0.05  # and batch statistics over at most this share
 
@@ -77,7 +79,7 @@ class Learner(pl.LightningModule):
             {"params": [weight for weight in weights if weight.ndim > 1], "weight_decay": self.schedule.weight_decay},
             {"params": [weight for weight in weights if weight.ndim <= 1], "weight_decay": 0.0},
         ]
-        optimizer = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}[self.schedule.optimizer]
+        optimizer = OPTIMIZERS[self.schedule.optimizer]
         # A fused optimiser unscales float16 gradients by itself, too late for clipping.
         return optimizer(groups, lr=self.schedule.lr, fused=self.trainer.precision != "16-mixed")
 

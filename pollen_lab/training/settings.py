@@ -45,7 +45,7 @@ class Data(Section):
     fold: NonNegativeInt | None
     folds: int = Field(ge=2)
     um_per_px: PositiveFloat | None
-    grain_px: PositiveFloat
+    grain_px: PositiveFloat | None
     scale: float | None = Field(gt=0, le=16)
     tile: int | None = Field(gt=0, le=4096)
     background_share: NonNegativeFloat
@@ -76,7 +76,7 @@ class Schedule(Section):
     max_steps: PositiveInt | None
     max_minutes: PositiveFloat | None
     default_steps: PositiveInt
-    optimizer: Literal["adam", "adamw"]
+    optimizer: Literal["adam", "adamw", "muon"]
     lr: PositiveFloat
     weight_decay: NonNegativeFloat
     warmup: float = Field(ge=0, lt=1)

@@ -40,7 +40,7 @@ class Head(nn.Module):
         self.classes = nn.ModuleList(_class_branch(level, class_width, num_classes) for level in channels)
 
     def forward(self, maps: Sequence[Tensor]) -> Cells:
-        centres = [_centres(x, stride) for x, stride in zip(maps, self.strides, strict=True)]
+        centres = [cell_centres(x, stride) for x, stride in zip(maps, self.strides, strict=True)]
         strides = [torch.full_like(xy[:, :1], stride) for xy, stride in zip(centres, self.strides, strict=True)]
         return Cells(
             side_logits=_by_cell(self.sides, maps).unflatten(2, (4, BINS)),
@@ -50,9 +50,14 @@ class Head(nn.Module):
         )
 
 
+def side_predictor(width: int) -> nn.Module:
+    layer = nn.Conv2d(width, 4 * BINS, 1)
+    layer.bias = nn.Parameter(BIN_PRIOR_SLOPE * torch.arange(BINS).repeat(4))
+    return layer
+
+
 def _side_branch(channels: int, width: int) -> nn.Module:
-    last = nn.Conv2d(width, 4 * BINS, 1)
-    last.bias = nn.Parameter(BIN_PRIOR_SLOPE * torch.arange(BINS).repeat(4))
+    last = side_predictor(width)
     return nn.Sequential(ConvBlock(channels, width, 3), ConvBlock(width, width, 3), last)
 
 
@@ -72,7 +77,7 @@ def _by_cell(branches: nn.ModuleList, maps: Sequence[Tensor]) -> Tensor:
     return torch.cat([branch(x).permute(0, 2, 3, 1).flatten(1, 2) for branch, x in zip(branches, maps, strict=True)], 1)
 
 
-def _centres(x: Tensor, stride: int) -> Tensor:
+def cell_centres(x: Tensor, stride: int) -> Tensor:
     rows, columns = (torch.arange(side, dtype=torch.float32, device=x.device) for side in x.shape[2:])
     ys, xs = torch.meshgrid(rows, columns, indexing="ij")
     return (torch.stack([xs, ys], -1).flatten(0, 1) + 0.5) * stride
