@@ -32,7 +32,7 @@ def overview(desk: Desk, since: int | None) -> Json:
         "taxa": ledger.tables.taxa,
         "tallies": desk.shelves.tallies(),
         "has_model": bool(desk.origin.model),
-        "measured": bool(desk.sizes),
+        "measured": [sizes.taxon for sizes in desk.sizes],
         "changed": {name: one and grain(desk, one) for name, one in changed.items()},
     }
 

@@ -42,6 +42,6 @@ class HeatMaps:
             self._explainer.framing = framing
             (heat_map,) = self._explainer(np.ascontiguousarray(pixels), Detections.of(box - corner, [label]))
         heat = heat_map.over(shown - corner, SHOWN_PX, SHOWN_PX)
-        colours = colormaps["turbo"](heat, alpha=0.6 * np.sqrt(heat.clip(0, 1)), bytes=True)
+        colours = colormaps["turbo"](heat, alpha=(1.5 * heat).clip(0, 0.6), bytes=True)
         picture = "data:image/png;base64," + base64.b64encode(imagecodecs.png_encode(colours)).decode()
         return {"taxon": taxa[label], "score": heat_map.score, "region": shown, "picture": picture}

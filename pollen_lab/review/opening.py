@@ -1,8 +1,9 @@
 """Opens a review of whatever the user names: a count, a measure folder, raw scans, or an earlier review of those."""
 
+import logging
 import math
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,9 +15,12 @@ from pollen_lab.counting.reviewed.decisions import DecisionLog
 from pollen_lab.counting.reviewed.ledger import Ledger
 from pollen_lab.counting.reviewed.origin import Origin
 from pollen_lab.counting.scans import RECORD_FILE, find_scans
+from pollen_lab.morphometry.folder import RECORD_FILE as MEASURE_FILE
 from pollen_lab.morphometry.folder import MeasureFolder
 from pollen_lab.review.desk import Desk
 from pollen_lab.review.uncounted import RawScans, from_measured_crops, from_scans, stored_raw_scans
+
+log = logging.getLogger(__name__)
 
 _MEASURED = "measured"  # the topic under which the log keeps the measure folders that follow it
 
@@ -45,6 +49,7 @@ def open_review(
         if counted and not (counted / RECORD_FILE).is_file():
             raise UserError(f"{path} was measured on {counted}, which is gone. Review the count with --sizes {path}.")
         path, sizes, crops = counted or path, path, not counted
+    start: Callable[[], Origin]
     if crops or (path / RECORD_FILE).is_file():
         if out or model or um_per_px:
             raise UserError(f"--out, --model and --um-per-px are for raw scans, and {path} has its grains already.")
@@ -117,13 +122,21 @@ def _take_over(ledger: Ledger, earlier: Path) -> None:
 
 
 def _measure_folders(ledger: Ledger, given: Path | None) -> list[MeasureFolder]:
-    """The one given, and those given before: their sizes must follow the decisions too."""
+    """The one given, those given before, and those in or beside the count: all their sizes follow the decisions."""
     own, known = ledger.origin.folder.path, [Path(name) for name in ledger.log.facts(_MEASURED)]
+    folders = []
     if given:
         given, counted = given.resolve(), MeasureFolder(given).count_folder()
         if not counted or (counted.exists() and not counted.samefile(own)):
             raise UserError(f"{given} was not measured on {own}. Review it by itself: `pollen-lab review {given}`.")
         if given not in known:
             ledger.log.add_facts([(_MEASURED, str(given))])
-    folders = [MeasureFolder(path) for path in known if path != given and MeasureFolder(path).exists]
-    return ([MeasureFolder(given)] if given else []) + [folder for folder in folders if folder.count_folder() == own]
+        folders.append(MeasureFolder(given))
+    nearby = [file.parent.resolve() for above in (own, own.parent) for file in above.glob(f"*/{MEASURE_FILE}")]
+    for path in sorted(path for path in {*known, *nearby} if path != given):
+        with suppress(UserError):  # it is gone, or none of ours
+            if MeasureFolder(path).count_folder() == own:
+                folders.append(MeasureFolder(path))
+    for folder in folders:
+        log.info("The sizes in %s follow the decisions too.", folder.path)
+    return folders

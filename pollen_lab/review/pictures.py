@@ -72,7 +72,8 @@ class Pictures:
 
     def _keep(self, frame: Frame) -> _Kept:
         with self._lock:
-            kept = self._kept[frame] = self._kept.pop(frame, None) or _Kept()
+            kept = self._kept.setdefault(frame, _Kept())
+            self._kept.move_to_end(frame)
             while len(self._kept) > 1 and sum(one.pixels for one in self._kept) > PIXELS_KEPT:
                 self._kept.popitem(last=False)
             return kept

@@ -30,7 +30,9 @@ def listen(port: int) -> socket.socket:
 def serve(desk: Desk, listener: socket.socket, browser: bool) -> None:
     """Until Ctrl+C."""
     address = f"http://{HOST}:{listener.getsockname()[1]}/"
-    config = uvicorn.Config(build_app(desk), log_level="warning", proxy_headers=False, timeout_graceful_shutdown=5)
+    config = uvicorn.Config(
+        build_app(desk), log_level="warning", ws="none", proxy_headers=False, timeout_graceful_shutdown=5
+    )
     log.info("Decisions are kept in %s\nOpen %s in a browser. Ctrl+C stops the review.", desk.folder, address)
     if browser:
         webbrowser.open(address)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from pollen_lab.core.errors import UserError
 from pollen_lab.core.taxa import taxon_key
+from pollen_lab.counting.folder import stamp
 from pollen_lab.counting.reviewed.decisions import State
 from pollen_lab.counting.reviewed.grains import Grain
 from pollen_lab.counting.reviewed.ledger import Change, Ledger
@@ -18,11 +19,11 @@ _WRITTEN = "sizes written"
 
 class Sizes:
     def __init__(self, folder: MeasureFolder, ledger: Ledger) -> None:
-        self._folder, self._ledger, self._taxon = folder, ledger, folder.record().taxon
+        self._folder, self._ledger, self.taxon = folder, ledger, folder.record().taxon
         self._outlines, self._table = folder.outlines(), folder.sizes()
         self._rows = {name: row for row, name in enumerate(self._table["grain"])}
         self._verdicts = {name: self._verdict(ledger.grains.get(name)) for name in self._rows}
-        self._behind = False
+        self._behind, self._stamp = False, (0, 0)
         if ledger.log.last_edit:
             self._write()
         ledger.watchers.append(self._follow)
@@ -37,7 +38,7 @@ class Sizes:
     def _verdict(self, grain: Grain | None) -> bool | None:
         if not grain or not grain.counted:
             return False
-        measured_as = self._taxon or (grain.answer.taxon if grain.answer else grain.taxon)
+        measured_as = self.taxon or (grain.answer.taxon if grain.answer else grain.taxon)
         if grain.state == State.CHECKED and taxon_key(grain.taxon) != taxon_key(measured_as):
             return False
         return grain.outline
@@ -53,10 +54,10 @@ class Sizes:
         """The decisions are on record by now, so a failure here is told, and made good at the next chance."""
         publisher, file = self._ledger.publisher, self._folder.path / SIZES_FILE
         try:
-            if self._edited_by_hand():
+            if stamp(file) != self._stamp and self._edited_by_hand():
                 publisher.keep_copy(file)
             verdicts = {name: verdict for name, verdict in self._verdicts.items() if verdict is not None}
-            self._table, self._behind = self._folder.apply_review(verdicts), False
+            self._table, self._behind, self._stamp = self._folder.apply_review(verdicts), False, stamp(file)
             self._rows = {name: row for row, name in enumerate(self._table["grain"])}
             self._ledger.log.add_facts([(_WRITTEN, _digest(self._table))])
             publisher.notices.pop(f"stale {file}", None)

@@ -164,7 +164,7 @@ def test_a_table_that_excel_holds_is_flagged_and_caught_up(review, counted, coun
 
 @pytest.mark.parametrize("when", ["before", "between", "during"])
 def test_counts_edited_by_hand_are_kept_and_the_user_is_told(review, counted, counts, when):
-    by_hand = "sample;Pinus;Betula;Indeterminate;depth\n2 cm;30;1;0;2\n10 cm;0;1;1;10\n"
+    by_hand = "sample;Pinus sylvestris;Betula;Indeterminate;depth\n2 cm;30;1;0;2\n10 cm;0;1;1;10\n"
     if when == "between":
         with review(counted) as tab:
             tab.edit("confirm", tab.grains()[-1:])

@@ -73,7 +73,8 @@ def test_label_train_count(review, cli, few_fields, fitted_run, tmp_path, capsys
             tab.tick(tab.field(image))
     assert cli("review", tmp_path / "labelled", "--export", tmp_path / "my data") == 0
     command = shlex.split(next(line for line in capsys.readouterr().err.splitlines() if "fields" in line))
-    briefly = ["schedule.max_steps=2", "schedule.batch_size=2", "aug=none", "logger=none", "data.scale=1"]
+    briefly = [f"schedule.{setting}" for setting in ("max_steps=2", "lr=1e-5", "batch_size=4", "window=128")]
+    briefly += ["aug=none", "logger=none", "data.scale=1"]
     assert cli(*command[1:], f"init_from={fitted_run}", *briefly, f"run_dir={tmp_path / 'run'}") == 0
     assert (read_card(tmp_path / "run").taxa, read_card(tmp_path / "run").um_per_px) == (sorted(truth.taxa), 1)
     options = ["--out", tmp_path / "counted", "--no-pictures", "--runtime", "pytorch"]

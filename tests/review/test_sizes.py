@@ -23,7 +23,8 @@ def measure(folder, grains, source, images):
 
 @pytest.fixture
 def measured(counted, scans, tmp_path):
-    return measure(tmp_path / "measured", pd.read_csv(counted / "grains.csv").query("taxon == 'Pinus'"), counted, scans)
+    pinus = pd.read_csv(counted / "grains.csv").query("taxon == 'Pinus'")
+    return measure(tmp_path / "far" / "measured", pinus, counted, scans)
 
 
 def reasons(folder):
@@ -46,6 +47,13 @@ def test_sizes_follow_outlines_names_and_rejections(review, measured, counted, c
         tab.edit("reject", [tab.at("2 cm/b (é).PNG", 90, 90)])
         assert reasons(measured) == ["", "review", "review"]
     assert not list(measured.glob("*edited*"))
+
+
+def test_sizes_beside_the_count_follow_unasked(review, measured, counted):
+    beside = measured.rename(counted.with_name("beside"))
+    with review(counted) as tab:
+        tab.edit("reject", [tab.at("2 cm/a.png", 50, 50)])
+    assert reasons(beside) == ["review", "", "outline"]
 
 
 def test_sizes_sorted_out_by_hand_are_kept(review, measured):

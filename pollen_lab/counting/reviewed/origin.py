@@ -17,6 +17,7 @@ from pollen_lab.counting.naming import INDETERMINATE
 from pollen_lab.counting.reviewed.decisions import Box
 from pollen_lab.counting.scans import Frame, Scan
 from pollen_lab.counting.tables import GRAIN_COLUMNS, IMAGE_COLUMNS, as_written, tables_named
+from pollen_lab.palaeo.counts.samples import role_of
 
 _KEY_BYTES = 1 << 16
 
@@ -79,13 +80,14 @@ class Origin:
 
     @cached_property
     def samples(self) -> pd.DataFrame:
-        """A row of text for each sample: the columns of counts.csv that hold no counts."""
+        """A row of text for each sample: the columns of counts.csv that describe it."""
         samples = self.image_table[["sample"]].drop_duplicates(ignore_index=True)
         if not (file := self.folder.model_file(COUNTS_FILE)).is_file():
             return samples
         table = read_table(file, ["sample"])
         known = table.cells.set_index(table.require("sample")).drop(columns=self.taxa, errors="ignore")
-        known = known[~known.index.duplicated()].reindex(samples["sample"].str.strip(), fill_value="")
+        described = [name for name in known if role_of(name) or name in ("marker", "marker_counted")]
+        known = known.loc[~known.index.duplicated(), described].reindex(samples["sample"].str.strip(), fill_value="")
         return pd.concat([samples, known.reset_index(drop=True)], axis=1)
 
     @cached_property

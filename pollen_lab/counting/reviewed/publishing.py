@@ -56,16 +56,15 @@ class Publisher:
         """The files are written before the block and renamed after it, so it can record them with the decisions."""
         self._set_model_aside()
         with ExitStack() as renames:
-            for name, content in reversed(contents.items()):  # the first is the first to be renamed
+            for name, content in reversed([*contents.items()]):  # the first is the first to be renamed
                 partial = renames.enter_context(self._replacement(name))
                 partial.write_bytes(content)
                 self._ours.add((name, stamp(partial)))
                 if self._edited(name):
                     self.keep_copy(self._folder.path / name)
             (self._folder.path / REPORT_FILE).unlink(missing_ok=True)
-            self.stale = False
             yield [(WRITTEN, [name, *values]) for name, values in self._ours - self._logged]
-            self._logged = set(self._ours)
+            self._logged, self.stale = set(self._ours), False
 
     def keep_copy(self, file: Path) -> None:
         saved = time.strftime("%Y%m%d-%H%M%S", time.localtime(file.stat().st_mtime))

@@ -43,9 +43,10 @@ export function fillTile(tile, grain) {
   const [first, second] = hesitant ? guesses : [own, guesses.find(([taxon]) => taxon !== grain.taxon)];
   const line = (tag, name, score) =>
     element("div", {}, element(`${tag}.cut`, {}, name), score != null && element("small", {}, Math.round(100 * score)));
-  const verdict = saving ? "saving…" : grain.verdict || (hesitant && "indet.");
+  const badOutline = grain.size?.set_aside === "review" && ["", "confirmed"].includes(grain.verdict);
+  const verdict = saving ? "saving…" : badOutline ? "outline rejected" : grain.verdict || (hesitant && "indet.");
   tile.classList.toggle("rejected", grain.state === "rejected");
-  tile.classList.toggle("undecided", saving || hesitant);
+  tile.classList.toggle("undecided", saving || hesitant || badOutline);
   fill(
     tile,
     picture(grain, null, tile),

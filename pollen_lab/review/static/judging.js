@@ -45,7 +45,7 @@ export function judgingCommands(view) {
     decide((what) => `outline of ${what} ${good ? "accepted" : "rejected"}`, { action: "outline", good }, grains);
   }
 
-  const measured = () => store.overview.measured;
+  const measured = () => store.overview.measured.length > 0;
   const commands = [
     { keys: ["Enter"], hint: "Confirm", label: "Confirm the name; or restore a rejected grain", run: () => decide((what) => `${what} confirmed`, { action: "confirm" }) },
     { keys: ["1"], hint: "Best guess", label: "Name it by the model’s best guess", run: () => takeGuess(0) },
@@ -57,5 +57,5 @@ export function judgingCommands(view) {
     { keys: ["O"], hint: "Reject outline", label: "Reject its measured outline", when: measured, run: () => judgeOutlines(false) },
     { keys: ["Shift+O"], label: "Accept its outline", when: measured, run: () => judgeOutlines(true) },
   ];
-  return commands.map((one) => ({ ...one, once: true, when: () => view().targets().length > 0 && (one.when?.() ?? true) }));
+  return commands.map((one) => ({ ...one, once: true, when: () => view().targets().length > 0 && (!one.when || one.when()) }));
 }

@@ -12,7 +12,7 @@ function keyName(event) {
   return `${event.ctrlKey || event.metaKey ? "Ctrl+" : ""}${shifted ? "Shift+" : ""}${key}`;
 }
 
-const applies = (command) => command.when?.() ?? true;
+const applies = (command) => !command.when || command.when();
 
 export function listenForKeys(commands) {
   addEventListener("keydown", (event) => {

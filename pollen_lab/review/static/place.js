@@ -21,7 +21,7 @@ export function restore(views) {
   go({
     view: known(view, views, store.overview.tallies.length ? "gallery" : "field"),
     sample: known(sample, store.overview.samples),
-    taxon: known(taxon, store.overview.taxa),
+    taxon: known(view ? taxon : store.overview.measured[0], store.overview.taxa),
     state: known(state, ["checked", "rejected"], "open"),
     field: field ? Number(field) : null,
   });
