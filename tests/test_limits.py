@@ -27,10 +27,15 @@ ENTITIES = '<!ENTITY e0 "pollen">' + "".join(f'<!ENTITY e{n + 1} "&e{n};&e{n};">
 def workbook(path, rows):
     plain = io.BytesIO()
     openpyxl.Workbook().save(plain)
-    sheet = '<worksheet xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"><sheetData>{}</sheetData>'
+    space = 'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"'
+    strings = "application/vnd.openxmlformats-officedocument.spreadsheetml.sharedStrings+xml"
     with zipfile.ZipFile(plain) as source, zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as target:
-        for name in source.namelist():
-            target.writestr(name, sheet.format(rows) + "</worksheet>" if "sheet1" in name else source.read(name))
+        parts = {name: source.read(name).decode() for name in source.namelist()}
+        parts["xl/worksheets/sheet1.xml"] = f"<worksheet {space}><sheetData>{rows}</sheetData></worksheet>"
+        parts["xl/sharedStrings.xml"] = f"<sst {space}><si><t>{'x' * 30_000}</t></si></sst>"
+        listed = f'<Override PartName="/xl/sharedStrings.xml" ContentType="{strings}"/></Types>'
+        for name, content in parts.items():
+            target.writestr(name, content.replace("</Types>", listed))
     return path
 
 
@@ -40,8 +45,9 @@ def workbook(path, rows):
         (" " * 200_000, "unpacks to more than"),
         ('<row r="2000000000"><c><v>1</v></c></row>', "5,000 rows"),
         ("".join(f'<row r="{n}"><c r="XFD{n}"/></row>' for n in range(1, 700)), "10,000,000 cells"),
+        ('<row><c t="s"><v>0</v></c></row>' * 10, "MB of text"),
     ],
-    ids=["padding", "far row", "far column"],
+    ids=["padding", "far row", "far column", "one long text again and again"],
 )
 def test_workbooks(tmp_path, monkeypatch, rows, message):
     monkeypatch.setattr(grids, "MAX_BYTES", 100_000)

@@ -20,7 +20,8 @@ def require_within(path: Path, max_bytes: int, kind: str) -> None:
 
 def read_text(path: Path) -> str:
     """The text of a file saved as UTF-8, UTF-16 or in the Western Windows code page."""
-    decoded = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+    readings = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0)
+    decoded = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)  # which fits most bytes
     if decoded is None:
         raise UserError(f"{path} is not a text file. Save it as UTF-8.")
     return str(decoded)

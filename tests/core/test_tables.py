@@ -38,6 +38,7 @@ def assert_is_the_clean_table(table):
         CLEAN.replace("\n", ",,\r\n,,,,\r\n"),
         CLEAN.replace("sample,depth", "SAMPLE,Depth"),
         "Lake core, 2024\n\n" + CLEAN,
+        CLEAN.replace("S2", "S2\0") + "\x1a",
         "sep=;\n" + CLEAN.replace(",", ";"),
     ],
 )
@@ -48,6 +49,11 @@ def test_tables_as_people_save_them(tmp_path, text):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_encodings(tmp_path, encoding):
     assert_is_the_clean_table(table_of(tmp_path, CLEAN, encoding))
+
+
+@pytest.mark.parametrize("name", ["架蔡法结架", "f1.png −200.5"])
+def test_utf_8_is_never_taken_for_the_code_page(tmp_path, name):
+    assert table_of(tmp_path, f"taxon,count\n{name},1\nPoaceae,2\n").text("taxon")[0] == name
 
 
 def test_workbook_with_a_cover_sheet_and_a_title(tmp_path):

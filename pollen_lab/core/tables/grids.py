@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import re
 import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,6 +19,7 @@ MAX_CELLS = 10_000_000
 MAX_ROWS = 2**20  # as in Excel
 FIRST_ROWS = 60  # where the separator and the header are looked for
 _SEPARATORS = ";\t,|"  # the first wins a tie
+_CONTROLS = re.compile(r"[\x00-\x08\x0e-\x1b]")  # old programs pad with these, and no SVG or XML may hold them
 
 Row = tuple[int, list[str]]  # the line's number, and its cells
 
@@ -54,9 +56,10 @@ def read_grids(path: Path) -> list[Grid]:
             raise
         except Exception as error:  # the two Excel libraries share no error class
             raise UserError(f"{path} cannot be read as an Excel file ({error}). Save it as .xlsx or CSV.") from error
-    text = read_text(path)
+    text = _CONTROLS.sub("", read_text(path))
     try:
-        separator = max(_SEPARATORS, key=lambda candidate: _rows_in_agreement(text[:1_000_000], candidate))
+        start = text[: csv.field_size_limit()]  # a wrong separator makes one cell of a whole line
+        separator = max(_SEPARATORS, key=lambda candidate: _rows_in_agreement(start, candidate))
         text = text.rstrip(f"{separator} \r\n") + "\n"  # Excel may save a million empty rows
         rows = max(text.count("\n"), text.count("\r"))
         require_table_size(path, rows, rows + text.count(separator))

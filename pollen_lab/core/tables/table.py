@@ -2,6 +2,7 @@
 
 import logging
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -29,7 +30,7 @@ _ANSWERS = {
 
 def column_key(name: str) -> str:
     """Equal for `Depth (cm)`, `depth_cm` and `DEPTH CM`."""
-    return " ".join(re.findall(r"[^\W_]+", name.casefold().replace("³", "3").replace("²", "2")))
+    return " ".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", name).casefold()))
 
 
 @dataclass(frozen=True)

@@ -82,7 +82,7 @@ def read_age_model(path: Path) -> AgeModel:
         return AgeModel.load(path.with_name(DRAWS_FILE))
     names = ("mean", "wmean", "median", "best", "age", "age cal bp", "age cal yr bp", "age bp", "cal bp", "age ka")
     table = read_table(path, ["depth", *names]).without_totals()
-    column = table.require("mean", *names)
+    column = table.find(*names) or table.require("age")
     depths = read_depths(table)
     if depths is None or len(set(depths)) < 2:
         raise UserError(f"{path} needs a column called 'depth', with two depths or more.")

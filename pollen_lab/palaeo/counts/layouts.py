@@ -135,7 +135,8 @@ def _from_long(table: Table, value_column: str, chronology: str | None) -> Wide:
     columns = {
         label if name == "age" else name: samples.get_level_values(level).tolist() for level, name in enumerate(about)
     }
-    text = values.map(lambda value: f"{value:.12e}", na_action="ignore").fillna("").rename_axis("sample")
+    text = values.map(lambda value: f"{value:.12e}", na_action="ignore").fillna("")
+    text.index = table.cells.index[~pd.Index(sample_of).duplicated()]  # each sample's first line
     return _described(table, variables.to_frame(index=False, name=list(found)), text, columns)
 
 
