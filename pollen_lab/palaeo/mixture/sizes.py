@@ -98,7 +98,9 @@ def measured_grains(table: Table) -> pd.DataFrame:
             f"{table.path} needs a column called 'width' (the mean width in µm) or 'area' (µm²). "
             f"A diameter from pore to wall is another measure. Its columns are: {', '.join(table.names[:12])}."
         )
-    return grains.dropna(axis=1, how="all") if grains.count().any() else grains
+    if not grains.count().any():
+        raise UserError(f"{table.path} has no grain that is suitable and has a size.")
+    return grains.dropna(axis=1, how="all")
 
 
 def size_column(table: Table, words: set[str], optional: set[str] = _PLAIN_WORDS) -> str | None:

@@ -70,8 +70,9 @@ def draw_shares(mixture: Mixture) -> Figure:
     levels, _ = sample_axis(all_axes[0], mixture.samples, headroom=0.6)
     for axes, (name, rows, colour) in zip(all_axes, panels, strict=True):
         _draw_panel(axes, rows, levels, colour)
-        title = f"{name} ({groups[name]})" if groups.get(name) else name
-        axes.set_title(textwrap.fill(title, 20, max_lines=3, placeholder="…"), fontsize=9)
+        title = textwrap.wrap(name, 20, max_lines=3, placeholder="…")
+        kind = groups.get(name, "total")
+        axes.set_title("\n".join([*title, f"({kind[:20]})"] if kind else title), fontsize=9)
     notes = [
         f"By {mixture.measure}. Lines: 95% intervals. Open dots: a small sample or a poor fit. Crosses: no shares.",
         f"Pale bands: the shares if lengths were {SCALE_ERROR:.0%} smaller or larger.",

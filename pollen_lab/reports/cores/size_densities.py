@@ -8,7 +8,6 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
-from pollen_lab.core.errors import UserError
 from pollen_lab.core.files import require_unused
 from pollen_lab.palaeo.mixture.estimate import MIN_GRAINS
 from pollen_lab.palaeo.mixture.model import normal_density
@@ -25,10 +24,7 @@ _STEPS = 160  # along the size axis
 def draw_core_sizes(sizes: Path, out: Path, samples: Path | None = None, pool_cm: float | None = None) -> None:
     """The work of `pollen-lab unmix --sizes-only`, which needs no references."""
     require_unused(out)
-    measured = read_sizes(sizes, samples, pool_cm)
-    if not measured.grains[measured.measures].count().any():
-        raise UserError(f"{measured.path} has no suitable grain with a size.")
-    save_for_print(draw_sizes(measured), out, "sizes")
+    save_for_print(draw_sizes(read_sizes(sizes, samples, pool_cm)), out, "sizes")
 
 
 def core_height(samples: int) -> float:
@@ -75,8 +71,7 @@ def _draw_densities(
     axes: Axes, samples: list[np.ndarray], levels: np.ndarray, height: float, means: np.ndarray | list[float]
 ) -> None:
     """The tallest reaches `height`. A sample with too few grains for a density shows them one by one."""
-    everything = np.concatenate(samples)
-    ends = [*(np.quantile(everything, [0.03, 0.97]) if len(everything) else []), *means]
+    ends = [*np.quantile(np.concatenate(samples), [0.03, 0.97]), *means]
     reach = max(0.3 * np.ptp(ends), 0.1 * max(ends))
     edges = np.linspace(max(min(ends) - reach, 0), max(ends) + reach, _STEPS + 1)
     grid = (edges[1:] + edges[:-1]) / 2

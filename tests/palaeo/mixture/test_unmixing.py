@@ -60,6 +60,7 @@ def test_depths_order_and_pool_the_samples(file):
         ("sample,width_px\nA,90\n", {}, "needs a column called 'width'"),
         ("Probe,width\nA,20\n", {}, "needs a column called 'sample'"),
         ("sample,width\n", {}, "no rows"),
+        ("sample,width,suitable\nA,20,no\n", {}, "no grain that is suitable"),
         ("sample,width\nA,20\n,21\n", {}, "line 3, column 'sample'"),
         ("sample,width\nA,20\nA,-21\n", {}, "line 3, column 'width': '-21' is no size"),
         ("sample,width,suitable\nA,20,maybe\n", {}, "line 2, column 'suitable'"),
