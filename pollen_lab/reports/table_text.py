@@ -18,6 +18,7 @@ LATEX = {
     "|": r"\textbar{}",
     "[": "{[}",
     "]": "{]}",
+    "*": "{*}",  # at the start of a row, it would join the line break before it
     "±": r"$\pm$",
     "Δ": r"$\Delta$",
 }

@@ -6,6 +6,8 @@ from xml.etree import ElementTree
 import pandas as pd
 import pytest
 
+from pollen_lab.core.tables import read_table
+from pollen_lab.palaeo.counts.table import CountOptions, read_counts
 from pollen_lab.palaeo.shaqu import simulate_shaqu
 
 
@@ -45,6 +47,20 @@ def test_the_smallest_tables_with_awkward_names(cli, tmp_path, text):
     assert "'=$a_1$ <b>" in pd.read_csv(tmp_path / "out/percent.csv")
 
 
+def test_names_go_unchanged_from_one_verb_to_the_next(cli, tmp_path):
+    taxa, samples = ["=cmd|x", "<script>x</script>", "_a 5% $b$"], ["+1 a", "-b_c", "@d"]
+    pd.DataFrame([[9, 2, 4], [3, 8, 4], [1, 1, 7]], samples, taxa).to_csv(tmp_path / "counts.csv", index_label="sample")
+    assert cli("tilia", tmp_path / "counts.csv", "--out", tmp_path / "core.tlx") == 0
+    assert cli("diagram", tmp_path / "core.tlx", "--out", tmp_path / "out") == 0
+    again = read_counts(tmp_path / "out/percent.csv", CountOptions(taxa=tmp_path / "out/taxa.csv"))
+    assert list(again.values) == taxa and again.samples["sample"].tolist() == samples
+    assert read_table(tmp_path / "out/intervals.csv").text("taxon") == taxa * 3
+    for file in (tmp_path / "out").glob("*.csv"):
+        cells = pd.read_csv(file, header=None, dtype=str, keep_default_na=False).to_numpy().ravel()
+        assert not [cell for cell in cells if cell.startswith(tuple("=+-@"))]
+    assert "<script" not in (tmp_path / "out/diagram.svg").read_text("utf-8")
+
+
 def test_compare(core, cli, tmp_path):
     confused = pd.read_csv(core / "counts.csv").eval("Pinus = Pinus + Picea").assign(Picea=0)
     confused.to_csv(tmp_path / "auto.csv", index=False)
@@ -56,6 +72,19 @@ def test_compare(core, cli, tmp_path):
     assert json.loads((tmp_path / "out/summary.json").read_text())["zones_agree"]
 
 
-def test_diagrams_need_neither_torch_nor_numba():
-    code = "import sys, pollen_lab.reports.cores.comparison; sys.exit(bool({'torch', 'numba'} & set(sys.modules)))"
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+def test_help_and_the_table_verbs_start_without_heavy_imports(tmp_path):
+    """Each verb gets as far as its missing input, which is past its imports. Only `age` may need numba."""
+    code = """
+import contextlib, sys
+from pollen_lab.cli.main import main
+for command in sys.argv[1:]:
+    with contextlib.suppress(SystemExit):
+        main(command.split())
+    print("loaded:", *sorted({"torch", "numba", "pandas"} & set(sys.modules)))
+"""
+    verbs = ["tilia x", "diagram x", "compare x x", "unmix x --medium silicone"]
+    commands = ["--help", *(f"{verb} --out o.tlx" for verb in verbs), "check x", "age x --out o"]
+    run = subprocess.run([sys.executable, "-c", code, *commands], cwd=tmp_path, capture_output=True, text=True)
+    loaded = [line.split()[1:] for line in run.stdout.splitlines() if line.startswith("loaded:")]
+    assert run.stderr.count("Error: x ") == 6
+    assert loaded[:6] == [[], *[["pandas"]] * 5] and "torch" not in loaded[6]

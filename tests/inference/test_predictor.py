@@ -1,6 +1,8 @@
 import cv2
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from pollen_lab.core.detections import Detections, box_iou
 from pollen_lab.inference.framing import Framing, frame_grains, suitable_scale
@@ -40,6 +42,17 @@ def test_hundreds_of_touching_grains_are_each_found_once():
     assert len(found) == len(boxes) > 600
     assert (box_iou(boxes, found.boxes).max(1) == 1).all()
     assert set(found.labels) == {0}
+
+
+@settings(max_examples=25, derandomize=True, deadline=None, database=None)
+@given(st.integers(64, 600), st.integers(64, 400), st.sampled_from([128, 192, 256]), st.integers(0, 1000))
+def test_any_tiling_gives_each_grain_once_and_whole(width, height, tile, seed):
+    random = np.random.default_rng(seed)
+    cells = np.array([(x, y) for x in range(0, width - 45, 45) for y in range(0, height - 45, 45)])
+    corners = cells + random.integers(0, 14, cells.shape)
+    boxes = np.hstack([corners, corners + random.integers(10, 31, (len(cells), 1))])
+    found = Predictor(BlobNetwork(), Framing(scale=1, window=64, tile=tile, overlap=32))(drawn(boxes, width, height))
+    assert sorted(found.boxes.tolist()) == sorted(boxes.tolist())
 
 
 @pytest.mark.parametrize("x", range(120, 200, 8))

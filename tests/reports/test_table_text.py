@@ -10,5 +10,10 @@ def test_names_stay_text_in_latex():
     assert row in latex("T", CELLS, []).splitlines()
 
 
+def test_a_row_does_not_join_the_line_break_before_it():
+    lines = latex("T", pd.DataFrame({"Row": ["*a $x$", "[b]"]}), []).splitlines()
+    assert {r"{*}a \$x\$ \\", r"{[}b{]} \\"} <= set(lines)
+
+
 def test_names_stay_text_in_markdown():
     assert r"| a\_b 5% \<script\> \| \\input{x} | 0.5 ± 0.1 |" in markdown("T", CELLS, []).splitlines()

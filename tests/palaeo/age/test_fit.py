@@ -93,6 +93,12 @@ def test_an_outlier_is_passed_by_and_named():
     assert fit.dates["agrees"].tolist() == [True, True, True, False, True]
 
 
+def test_a_date_near_the_curves_end_is_used_and_named(curves, told):
+    fit = fit_ages(dates_of([0, 10], [45_000, 49_300], 300, "intcal20"), AgeSettings(min_ess=200, step=5))
+    assert "calibrated only in part: D1." in told.text
+    assert 53_000 < fit.ages["median"].iloc[-1] < 56_000
+
+
 def test_no_age_lies_in_the_future_and_a_seed_repeats():
     runs = [fit_ages(dates_of([20, 40], [100, 500], 30), AgeSettings(top=0)) for _ in range(2)]
     assert runs[0].model.knot_ages.min() >= 1950 - pd.Timestamp.today().year
