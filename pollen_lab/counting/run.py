@@ -7,9 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
-from pydantic import ValidationError
 
-from pollen_lab.core.errors import UserError, explained
+from pollen_lab.core.errors import validated
 from pollen_lab.counting.cluster import search_on_cluster
 from pollen_lab.counting.folder import (
     COUNTS_FILE,
@@ -25,8 +24,6 @@ from pollen_lab.counting.positions import find_positions
 from pollen_lab.counting.progress import with_progress
 from pollen_lab.counting.reference import naming_of, read_reference
 from pollen_lab.counting.results import Results
-from pollen_lab.counting.reviewed.ledger import Ledger
-from pollen_lab.counting.reviewed.origin import Origin
 from pollen_lab.counting.scans import Frame, Scan, find_scans, frames_of
 from pollen_lab.counting.searching import SAMPLE_FRAMES, Search
 from pollen_lab.counting.tables import as_written, sample_columns, tables_named
@@ -80,12 +77,8 @@ def count(
     named_by = model_folder(Path(classifier), CLASSIFIER_FILE).resolve() if classifier else None
     card = joint_card(model, named_by)
     reference = None if named_by else read_reference(model)  # it knows only the model's own errors
-    try:
-        settings = Settings.model_validate(
-            {"um_per_px": um_per_px, "focus": focus or card.framing.planes, "pictures": pictures, "runtime": runtime}
-        )
-    except ValidationError as error:
-        raise UserError(explained(error)) from error
+    given = {"um_per_px": um_per_px, "focus": focus or card.framing.planes, "pictures": pictures, "runtime": runtime}
+    settings = validated(Settings, given)
     root, found = find_scans(Path(scans).resolve() if Path(scans).is_dir() else Path(scans).absolute())
     names = list(dict.fromkeys(scan.sample for scan in found))
     beside = [root, *(root / name for name in names)] if Path(scans).is_dir() else []
@@ -124,12 +117,19 @@ def count(
         unreadable = {file: fault for scan, fault in faults.items() for file in scan.files}
         record = search.store.record.model_copy(update={"finished": True, "notes": notes, "unreadable": unreadable})
         if folder.reviewed:
-            with closing(Ledger(Origin.of_count(folder, record))) as ledger:
-                ledger.publish()
+            _apply_review(folder, record)
         folder.write_record(record)
     for message in [*notes, *faults.values()]:
         log.warning(message)
     return Count(folder.path, record)
+
+
+def _apply_review(folder: CountFolder, record: Record) -> None:
+    from pollen_lab.counting.reviewed.ledger import Ledger  # which an unreviewed count need not load
+    from pollen_lab.counting.reviewed.origin import Origin
+
+    with closing(Ledger(Origin.of_count(folder, record))) as ledger:
+        ledger.publish()
 
 
 def _survey(record: Record, scans: Sequence[Scan], card: ModelCard) -> tuple[list[Frame], dict[Scan, str]]:
