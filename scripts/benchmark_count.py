@@ -3,6 +3,7 @@
 python scripts/benchmark_count.py frames RUN WORK      overlapping frames against the uncut image
 python scripts/benchmark_count.py slide RUN WORK       time and memory for a 40,000 px slide
 python scripts/benchmark_count.py stacks RUN WORK      13-plane stacks against tifffile's decoding; also sparse_stacks
+python scripts/benchmark_count.py crowded RUN WORK     3,000 px fields with hundreds of touching grains
 python scripts/benchmark_count.py correction RUN WORK  raw against corrected counts
 
 The scans are drawn once and kept in WORK.
@@ -26,7 +27,7 @@ import pandas as pd
 import tifffile
 from PIL import Image
 
-from pollen_lab.core.detections import Detections
+from pollen_lab.core.detections import Detections, box_iou
 from pollen_lab.datasets.synthetic import TAXA, DrawnField, draw_field
 from pollen_lab.evaluation.outcomes import match
 
@@ -56,6 +57,10 @@ def counted(run: Path, scans: Path, *options: str) -> tuple[dict[str, pd.DataFra
         if status:
             sys.exit("The count failed.")
         return {file.stem: pd.read_csv(file) for file in Path(out).glob("*.csv")}, seconds, usage.ru_maxrss / 1e6
+
+
+def boxes(rows: pd.DataFrame) -> Detections:
+    return Detections.of(rows[BOX], np.zeros(len(rows)))
 
 
 def frames(run: Path, work: Path) -> None:
@@ -122,9 +127,6 @@ def stacks(
         pd.concat(truth).to_csv(folder / "truth.csv")
 
     def recall(grains: pd.DataFrame) -> str:
-        def boxes(rows: pd.DataFrame) -> Detections:
-            return Detections.of(rows[BOX], np.zeros(len(rows)))
-
         truth = pd.read_csv(scans / "truth.csv")
         hits = [
             match(boxes(grains[grains["image"] == image]), boxes(rows)) >= 0 for image, rows in truth.groupby("image")
@@ -153,6 +155,23 @@ def sparse_stacks(run: Path, work: Path) -> None:
     stacks(run, work, per_stack=2)
 
 
+def crowded(run: Path, work: Path, grains: int = 900) -> None:
+    def draw(folder: Path) -> None:
+        scan = field(30, grains, 3000, 3000, 0.5)
+        Image.fromarray(scan.planes[0]).save(folder / "field.jpg", quality=92, subsampling=0)
+        truth = pd.DataFrame(scan.grains.boxes, columns=BOX).assign(taxon=np.array(TAXA)[scan.grains.labels])
+        truth.to_csv(folder / "truth.csv")
+
+    scans = drawn(work / "crowded", draw)
+    tables, seconds, _ = counted(run, scans, "--no-pictures")
+    found, truth = tables["grains"], pd.read_csv(scans / "truth.csv")
+    matches = match(boxes(found), boxes(truth))
+    named = (found["taxon"] == truth["taxon"].to_numpy()[matches])[matches >= 0]
+    touching = np.flatnonzero((box_iou(boxes(truth).boxes, boxes(truth).boxes) > 0).sum(1) > 1)
+    print(f"{len(found)} counted of {grains} in {seconds:.1f} s: {len(named)} are grains, {named.sum()} named right.")
+    print(f"Of {len(touching)} whose boxes touch another's, {np.isin(touching, matches).sum()} are found.")
+
+
 def correction(run: Path, work: Path, samples: int = 12, fields: int = 10, grains: int = 30) -> None:
     """Samples that the model has not seen, each with its own mix of taxa."""
 
@@ -179,7 +198,7 @@ def correction(run: Path, work: Path, samples: int = 12, fields: int = 10, grain
 
 
 if __name__ == "__main__":
-    checks = {check.__name__: check for check in (frames, slide, stacks, sparse_stacks, correction)}
+    checks = {check.__name__: check for check in (frames, slide, stacks, sparse_stacks, crowded, correction)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("check", choices=checks)
     parser.add_argument("run", type=Path)

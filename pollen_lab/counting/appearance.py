@@ -13,6 +13,7 @@ TRAITS = [
     (6, "grains are less red", "grains are redder"),
     (8, "grains are less yellow", "grains are yellower"),
 ]
+NOT_JUDGED = np.full(len(TRAITS), np.nan)
 FIELD_TRAITS = 4  # the first ones need no grains
 DETAIL_PX = 1024  # detail is judged on a square this large at most
 

@@ -32,11 +32,12 @@ def corrected(counted: np.ndarray, confusion: np.ndarray) -> Corrected:
     debris_per_grain /= confusion[:-1].sum()
     abundance = np.tile(counted[:-1] + PRIOR_SHAPE, (CHAINS, 1))
     named = np.flatnonzero(counted)
+    rates = np.concatenate([fates[..., named], debris_per_grain[:, None, named]], axis=1).swapaxes(1, 2).copy()
     for _ in range(STEPS):
-        debris = debris_per_grain[:, named] * abundance.sum(1, keepdims=True)
-        sources = np.concatenate([abundance[..., None] * fates[..., named], debris[:, None]], axis=1).swapaxes(1, 2)
-        shared_out = rng.multinomial(counted[named], sources / sources.sum(2, keepdims=True))
-        grains = shared_out.sum(1)[:, :-1] + rng.poisson(abundance * fates[..., -1])
+        sources = np.column_stack([abundance, abundance.sum(1)])  # each taxon, then debris
+        shares = rates * sources[:, None]
+        shares /= rates @ sources[..., None]
+        grains = rng.multinomial(counted[named], shares).sum(1)[:, :-1] + rng.poisson(abundance * fates[..., -1])
         abundance = rng.gamma(grains + PRIOR_SHAPE) / (1 + PRIOR_SHAPE * taxa / counted.sum()) + 1e-12
     return Corrected(*np.quantile(grains, [0.5, 0.025, 0.975], axis=0, method="nearest"))
 

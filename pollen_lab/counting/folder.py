@@ -1,14 +1,15 @@
 """A count's folder: the record of what is being counted, and what was found in each frame so far."""
 
 import hashlib
-import io
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import safetensors.numpy
 from pydantic import BaseModel, Field
 
 from pollen_lab.core.errors import UserError
@@ -133,22 +134,28 @@ class FindingsStore:
     folder: Path
     record: Record
 
-    def _file(self, frame: Frame) -> Path:
+    @cached_property
+    def _settings(self) -> dict[str, object]:
+        return self.record.settings.model_dump()
+
+    def _file(self, frame: Frame, suffix: str = "safetensors") -> Path:
         stamps = [self.record.files[file] for file in frame.scan.files]
-        source = (self.record.model_digest, self.record.settings.model_dump(), frame.name, frame.region, stamps)
-        return self.folder / ".frames" / f"{hashlib.sha256(repr(source).encode()).hexdigest()[:24]}.npz"
+        source = (self.record.model_digest, self._settings, frame.name, frame.region, stamps)
+        return self.folder / f".frames/{hashlib.sha256(repr(source).encode()).hexdigest()[:24]}.{suffix}"
 
     def __contains__(self, frame: Frame) -> bool:
-        return self._file(frame).is_file()
+        return self._file(frame).is_file() or self._file(frame, "npz").is_file()
 
     def save(self, frame: Frame, findings: Findings) -> None:
         arrays = vars(findings) | vars(findings.grains)
         del arrays["grains"]
         with atomic(self._file(frame)) as partial:
-            np.savez(partial, **arrays)
+            partial.write_bytes(safetensors.numpy.save({k: np.asarray(v, order="C") for k, v in arrays.items()}))
 
     def load(self, frame: Frame) -> Findings:
-        saved = np.load(io.BytesIO(self._file(frame).read_bytes()))
+        """Counts of release 0.1 hold npz files."""
+        file = self._file(frame)
+        saved = safetensors.numpy.load(file.read_bytes()) if file.is_file() else dict(np.load(self._file(frame, "npz")))
         grains = Sightings(saved["boxes"], saved["taxon_scores"])
         return Findings(grains, saved["planes"], int(saved["sharpest_plane"]), saved["appearance"], saved["thumbnail"])
 

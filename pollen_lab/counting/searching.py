@@ -1,5 +1,6 @@
 """Searches frames for grains, a frame to a thread, so that reading overlaps with inference."""
 
+import itertools
 import math
 import os
 from collections.abc import Iterator, Sequence
@@ -11,7 +12,7 @@ from functools import partial
 import cv2
 import numpy as np
 
-from pollen_lab.counting.appearance import appearance
+from pollen_lab.counting.appearance import NOT_JUDGED, appearance
 from pollen_lab.counting.folder import Findings, FindingsStore
 from pollen_lab.counting.naming import INDETERMINATE, Naming
 from pollen_lab.counting.pictures import CROP_MARGIN, Pictures, around
@@ -29,6 +30,7 @@ from pollen_lab.inference.stages import Renamer, open_second_stage
 PIXELS_IN_MEMORY = 200_000_000  # 600 MB, in all threads
 MOST_THREADS = 8
 SAMPLE_FRAMES = 64  # on which a faster runtime may be calibrated and checked
+JUDGED_FRAMES = 32  # of each sample, on which its appearance is judged
 THUMBNAIL_SCALE = 0.5  # of the model's scale
 
 
@@ -69,19 +71,22 @@ class Search:
     def run(self, predictor: Predictor, frames: Sequence[Frame]) -> Iterator[tuple[Frame, str | None]]:
         """Stores each frame's findings, and yields it with the reason why it could not be read, if any."""
         second_stage = open_second_stage(self.store.record.model, self.store.record.classifier)
+        search = partial(self._search, predictor, second_stage, _spread_over_samples(frames))
         threads = ThreadPoolExecutor(_threads(frames))
         try:
-            yield from zip(frames, threads.map(partial(self._search, predictor, second_stage), frames), strict=True)
+            yield from zip(frames, threads.map(search, frames), strict=True)
         finally:
             threads.shutdown(cancel_futures=True)
 
-    def _search(self, predictor: Predictor, second_stage: Renamer | None, frame: Frame) -> str | None:
+    def _search(
+        self, predictor: Predictor, second_stage: Renamer | None, judged: set[Frame], frame: Frame
+    ) -> str | None:
         try:
             loaded = self._load(frame)
             seen = self._sightings(predictor, loaded)
             if second_stage:
                 seen = second_stage(loaded.stack.planes(), seen, frame.um_per_px)
-            self.store.save(frame, self._findings(frame, loaded, self.naming.grains(seen)))
+            self.store.save(frame, self._findings(frame, loaded, self.naming.grains(seen), frame in judged))
         except ImageError as error:
             return str(error)
         return None
@@ -92,7 +97,7 @@ class Search:
         to_frame = np.tile(np.divide(loaded.picture.shape[1::-1], loaded.scaled.shape[1::-1]), 2)
         return Sightings((seen.boxes * to_frame).astype(np.float32), seen.taxon_scores)
 
-    def _findings(self, frame: Frame, loaded: _Loaded, grains: Sightings) -> Findings:
+    def _findings(self, frame: Frame, loaded: _Loaded, grains: Sightings, is_judged: bool) -> Findings:
         planes, sharpest = loaded.stack.planes_near(grains.boxes, CROP_MARGIN), np.zeros(len(grains), int)
         if len(planes) > 1:
             sharpest[:] = [sharpness(around(planes, box, 0)).argmax() for box in grains.boxes]
@@ -103,7 +108,7 @@ class Search:
             pictures.write_overview(loaded.picture, grains, taxa, self._scale(frame))
         thumbnail = rescale(cv2.cvtColor(loaded.scaled, cv2.COLOR_RGB2GRAY), THUMBNAIL_SCALE)
         encoded = np.empty(0, np.uint8) if frame.region else cv2.imencode(".jpg", thumbnail)[1]
-        looks = appearance(loaded.scaled, grains.boxes * self._scale(frame))
+        looks = appearance(loaded.scaled, grains.boxes * self._scale(frame)) if is_judged else NOT_JUDGED
         return Findings(grains, sharpest, loaded.sharpest, looks, encoded)
 
     def _load(self, frame: Frame) -> _Loaded:
@@ -120,6 +125,11 @@ class Search:
         for frame in self.sample_frames:
             with suppress(ImageError):
                 yield rescale(self._load(frame).picture, self._scale(frame) / self.card.framing.scale)
+
+
+def _spread_over_samples(frames: Sequence[Frame]) -> set[Frame]:
+    samples = (list(group) for _, group in itertools.groupby(frames, lambda frame: frame.scan.sample))
+    return {frame for sample in samples for frame in sample[:: math.ceil(len(sample) / JUDGED_FRAMES)]}
 
 
 def _threads(frames: Sequence[Frame]) -> int:

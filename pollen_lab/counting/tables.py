@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -132,10 +133,13 @@ def tally(grains: pd.DataFrame, images: pd.DataFrame, taxa: Sequence[str]) -> pd
 
 def corrected_rows(counts: pd.DataFrame, taxa: Sequence[str], confusion: Sequence[Sequence[int]]) -> pd.DataFrame:
     """A row for each taxon of each sample that was counted."""
-    rows = []
-    for sample, row in counts.dropna().iterrows():
+
+    def rows_of(sample: object, row: pd.Series) -> list[tuple[object, ...]]:
         counted = np.append(row[taxa].to_numpy(int), 0 if INDETERMINATE in taxa else row[INDETERMINATE])
         estimate = corrected(counted, np.array(confusion))
         figures = zip(taxa, counted, estimate.median, estimate.lo95, estimate.hi95, strict=False)
-        rows += [(sample, *figure) for figure in figures]
+        return [(sample, *figure) for figure in figures]
+
+    with ThreadPoolExecutor() as threads:
+        rows = [row for rows in threads.map(lambda item: rows_of(*item), counts.dropna().iterrows()) for row in rows]
     return pd.DataFrame(rows, columns=["sample", "taxon", "counted", "corrected", "lo95", "hi95"])

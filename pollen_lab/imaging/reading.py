@@ -37,7 +37,11 @@ def read_image(path: Path) -> np.ndarray:
 def read_planes(path: Path) -> np.ndarray:
     """(p, h, w, 3) uint8 RGB in page order. A plain image is one plane."""
     with opened(path) as image:
-        return image.header.upright_planes(to_rgb(image.planes()))
+        return decoded(image)
+
+
+def decoded(image: "PlainImage | tiff.TiffImage") -> np.ndarray:
+    return image.header.upright_planes(to_rgb(image.planes()))
 
 
 def image_size(path: Path) -> tuple[int, int]:

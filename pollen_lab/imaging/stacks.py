@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from pollen_lab.imaging.focus import sharpness
-from pollen_lab.imaging.reading import blamed_on, opened, read_planes
+from pollen_lab.imaging.reading import blamed_on, decoded, opened
 from pollen_lab.imaging.tiff import JpegStrip, TiffImage
 
 FEWEST_CANDIDATES = 4
@@ -27,17 +27,19 @@ class Stack:
                 pending = [image.jpeg_strips(page) for page in image.pages]
                 if all(pending):
                     return cls(np.zeros((len(pending), *image.first.shape), np.uint8), pending, path)
-        return cls(read_planes(path))
+            return cls(decoded(image))
 
     def __len__(self) -> int:
         return len(self._planes)
 
     def sharpest(self) -> int:
         """Detail takes bytes, so planes that are nearer in size to the smallest than to the largest are left out."""
+        if len(self) == 1:
+            return 0
         sizes = self._sizes
         least = min((sizes.min() + sizes.max()) / 2, np.sort(sizes)[-FEWEST_CANDIDATES:][0])
         candidates = np.flatnonzero(sizes >= least)
-        return int(candidates[sharpness(map(self.plane, candidates.tolist())).argmax()]) if len(self) > 1 else 0
+        return int(candidates[sharpness(map(self.plane, candidates.tolist())).argmax()])
 
     def plane(self, index: int) -> np.ndarray:
         self._decode(index, np.ones(self._planes.shape[1], bool))
@@ -50,6 +52,8 @@ class Stack:
 
     def planes_near(self, boxes: np.ndarray, margin: float) -> np.ndarray:
         """The planes, which may be black further from every box than `margin` times its longer side."""
+        if not any(self._pending):
+            return self._planes
         rows = np.arange(self._planes.shape[1])[:, None]
         extra = margin * (boxes[:, 2:] - boxes[:, :2]).max(1) + 1
         wanted = ((rows >= boxes[:, 1] - extra) & (rows <= boxes[:, 3] + extra)).any(1)

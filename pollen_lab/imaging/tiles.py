@@ -13,8 +13,15 @@ def scaled_size(width: int, height: int, scale: float) -> tuple[int, int]:
 
 
 def rescale(image: np.ndarray, scale: float) -> np.ndarray:
-    size = scaled_size(image.shape[1], image.shape[0], scale)
-    return cv2.resize(image, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR)
+    """Shrinks as averaging over each new pixel's area would, which OpenCV does quickly only by halves."""
+    width, height = scaled_size(image.shape[1], image.shape[0], scale)
+    while image.shape[1] >= 2 * width and image.shape[0] >= 2 * height:
+        image = cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2), interpolation=cv2.INTER_AREA)
+    if scale < 1 and (factor := min(image.shape[1] / width, 2)) > 1:
+        side = (factor**2 - 1) / 24  # with the interpolation's own blur, this spreads as far as a new pixel does
+        taps = np.array([side, 1 - 2 * side, side])
+        image = cv2.sepFilter2D(image, -1, taps, taps)
+    return cv2.resize(image, (width, height))
 
 
 def cut(image: np.ndarray, x: int, y: int, width: int, height: int) -> np.ndarray:

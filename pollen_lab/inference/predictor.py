@@ -64,11 +64,12 @@ class Predictor:
 
 def _grains_of_tile(candidates: Sightings, tile: Tile, lowest_score: float) -> Sightings:
     """The distinct grains that the tile owns, in the scaled image's pixels."""
-    scores = candidates.scores
-    usable = np.flatnonzero((scores >= lowest_score) & np.isfinite(candidates.boxes).all(1))
+    taxa = candidates.taxon_scores.shape[1]
+    likely = candidates[np.unique(np.flatnonzero(candidates.taxon_scores >= lowest_score) // taxa)]  # faster than a max
+    usable = likely[np.isfinite(likely.boxes).all(1) & np.isfinite(likely.scores)]
     # An untrained model sees grains everywhere. No tile can hold more than this many real ones.
     room = tile.width * tile.height // SMALLEST_GRAIN_PX**2
-    seen = candidates[usable[np.argsort(-scores[usable], kind="stable")[: 4 * room]]].distinct()[:room]
+    seen = usable[np.argsort(-usable.scores, kind="stable")[: 4 * room]].distinct()[:room]
     boxes = seen.boxes + np.array((tile.x, tile.y) * 2, np.float32)
     return Sightings(boxes, seen.taxon_scores)[tile.owns((boxes[:, :2] + boxes[:, 2:]) / 2, SEAM_SLACK_PX)]
 

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import cv2
 import numpy as np
 import pytest
+import safetensors.numpy
 import tifffile
 
 from pollen_lab.core.errors import UserError
@@ -197,6 +198,16 @@ def test_a_later_sample_sheet_needs_no_new_search_and_spares_edits(model, scans,
     with pytest.raises(UserError, match="was edited"):
         count(model, scans, out)
     assert not edited.read_text()
+
+
+def test_findings_that_an_earlier_release_stored_as_npz_are_used(model, scans, tmp_path, network):
+    earlier = count(model, scans, tmp_path / "out").grains
+    for file in (tmp_path / "out" / ".frames").iterdir():
+        np.savez(file.with_suffix(".npz"), **safetensors.numpy.load_file(file))
+        file.unlink()
+    (scans / "samples.csv").write_text("sample,depth\n2 cm,2\n10 cm,10\n")
+    again = count(model, scans, tmp_path / "out")
+    assert again.grains.equals(earlier) and "depth" in again.counts and network.calls == 3
 
 
 def test_samples_are_spread_over_jobs(model, scans, tmp_path, monkeypatch):

@@ -173,13 +173,13 @@ def _header_position(grid: Grid, keys: set[str]) -> int:
 
 def write_table(path: Path, frame: pd.DataFrame) -> None:
     """Writes CSV without the index. An apostrophe, which `read_table` takes off, keeps `=…` from being a formula."""
-    safe = frame.rename(columns=_inert)
+    safe = frame.rename(columns=inert)
     for position, dtype in enumerate(frame.dtypes):
         if not pd.api.types.is_numeric_dtype(dtype):
-            safe.isetitem(position, safe.iloc[:, position].map(_inert))
+            safe.isetitem(position, safe.iloc[:, position].map(inert))
     with atomic(path) as partial:
         safe.to_csv(partial, index=False, lineterminator="\n")
 
 
-def _inert(value: object) -> object:
+def inert(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) and not is_number(value) else value

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from types import SimpleNamespace
 
-from pollen_lab.core.tables.table import _inert
+from pollen_lab.core.tables.table import inert
 from pollen_lab.counting.folder import COUNTS_FILE, GRAINS_FILE, IMAGES_FILE
 from pollen_lab.counting.naming import INDETERMINATE
 from pollen_lab.counting.reviewed.grains import Grain, is_cut
@@ -76,4 +76,4 @@ class ReviewedTables:
 
 
 def _line(cells: Iterable[object]) -> bytes:
-    return _csv_line(map(_inert, cells))
+    return _csv_line(map(inert, cells))
