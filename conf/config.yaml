@@ -4,9 +4,9 @@ defaults:
   - backbone: null # the model names its own
   - aug: basic
   - schedule: modern
+  - trainer: auto
   - model: pollen_yolo # after the groups that a model may choose for itself
   - classifier: null # a second stage
-  - trainer: auto
   - logger: wandb
   - outline: null # the network of task=outline
   - task: detector

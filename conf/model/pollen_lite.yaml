@@ -15,3 +15,6 @@ model:
 data:
   grain_px: null
   tile: 768
+
+trainer:
+  export_int8: true

@@ -5,3 +5,4 @@ precision: auto # bf16-mixed where the hardware has it, 16-mixed on older GPUs, 
 micro_batch: null # windows per pass; null: as many as fit in memory_gb
 memory_gb: null # for a pass. null: 60% of a GPU, or a quarter of the RAM and at most 6
 checkpoint_minutes: 1.0 # longer where saving would cost over 2% of the time
+export_int8: false # end with an INT8 export, which `count` uses if it kept the validation scores

@@ -15,6 +15,13 @@ class Patch:
     image: np.ndarray  # (h, w, 3) uint8
     outlines: list[np.ndarray]  # a (k, 2) polygon of x, y per grain, which may reach outside the image
 
+    @property
+    def boxes(self) -> np.ndarray:
+        """(n, 4) float32: the bounds of each outline."""
+        points = np.concatenate([np.empty((0, 2)), *self.outlines])
+        starts = np.cumsum([0, *map(len, self.outlines)])[:-1]
+        return np.hstack([np.minimum.reduceat(points, starts), np.maximum.reduceat(points, starts)], dtype=np.float32)
+
 
 Cut = Callable[[int], Patch]  # margin -> the window with that many more pixels of its surroundings on every side
 

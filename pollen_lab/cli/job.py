@@ -13,6 +13,7 @@ from pollen_lab.datasets.crop_names import NO_SAMPLES
 from pollen_lab.datasets.fingerprint import fingerprint
 from pollen_lab.evaluation.cost import measure_cost
 from pollen_lab.evaluation.explanation import ModelExplainer
+from pollen_lab.evaluation.exporting import prepare_for_counting
 from pollen_lab.evaluation.metrics import HEADLINE
 from pollen_lab.evaluation.outcomes import read_outcomes
 from pollen_lab.evaluation.results import METRICS_FILE, outcomes_file
@@ -78,6 +79,8 @@ class _Job:
                 notes = [problem.message for problem in dataset.problems if problem.kind == NO_SAMPLES]
                 notes += _describe_detector(settings, folder) if settings.task.name == "detector" else []
                 folder.update(notes=notes)
+                if settings.trainer.export_int8 and settings.task.name == "detector":
+                    prepare_for_counting(folder.path, dataset)
                 page = write_run_report(folder.path)
                 if logger:
                     _log_results(logger, folder, task.headline if task else HEADLINE)

@@ -10,7 +10,9 @@ from pollen_lab.imaging.focus import fused, sharpest_plane
 from pollen_lab.imaging.tiles import round_up
 
 SMALLEST_GRAIN_PX = 12  # below this a grain falls between the cells of a stride-8 feature map
-GRAIN_PX_BY_TAXA = ((2, 8), (20, 32))
+SMALL_GRAIN_PX = 15
+SMALLEST_WINDOW = 96
+GRAIN_PX_BY_TAXA = ((2, 8), (20, 32))  # from 20 px for two taxa to 32 px for eight
 
 Planes = Literal["sharpest", "fused"]
 
@@ -31,10 +33,12 @@ def suitable_scale(grains: Detections, grain_px: float | None) -> float:
     """Shrinks the median grain to `grain_px`, but enlarges only to keep the small grains from vanishing.
 
     Without `grain_px`, it follows the number of taxa: finding a grain takes fewer pixels than telling it from many.
+    Small grains are then given a little more.
     """
-    grain_px = grain_px or float(np.interp(len(np.unique(grains.labels)), *GRAIN_PX_BY_TAXA))
     small, median = np.percentile(np.sqrt(grains.sizes.prod(1)), [5, 50])
-    return round(float(min(4.0, max(min(1.0, grain_px / median), SMALLEST_GRAIN_PX / small))), 3)
+    median_px = grain_px or np.interp(len(np.unique(grains.labels)), *GRAIN_PX_BY_TAXA)
+    small_px = SMALLEST_GRAIN_PX if grain_px else SMALL_GRAIN_PX
+    return round(float(min(4.0, max(min(1.0, median_px / median), small_px / small))), 3)
 
 
 def frame_grains(
@@ -42,7 +46,7 @@ def frame_grains(
 ) -> Framing:
     """A window holds the largest grains with some surroundings, and tiles overlap by the largest grain."""
     median, large, largest = np.percentile(grains.sizes.max(1) * scale, [50, 99, 99.8])
-    window = round_up(window or max(3 * median, 1.25 * large), multiple)
+    window = round_up(window or max(3 * median, 1.25 * large, SMALLEST_WINDOW), multiple)
     overlap = round_up(1.1 * largest, 8)
     tile = round_up(max(tile or max(3 * window, 4 * overlap), window, 2 * overlap), multiple)
     return Framing(scale=scale, window=window, tile=tile, overlap=overlap, planes=planes)

@@ -26,6 +26,7 @@ class Detector(nn.Module, ABC):
 
     size_multiple: int = 32
     takes_larger_tiles: bool = True  # whether it predicts well on tiles larger than the windows it was trained on
+    takes_whole_boxes: bool = False  # whether a grain that a window cuts keeps its box, which then reaches outside
 
     @abstractmethod
     def loss(self, images: Tensor, targets: Sequence[Target]) -> dict[str, Tensor]:

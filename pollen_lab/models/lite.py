@@ -17,12 +17,12 @@ from torch.nn import functional as F
 from pollen_lab.core.errors import UserError
 from pollen_lab.models.blocks import ConvBlock
 from pollen_lab.models.detector import Backbone, Candidates, Detector, Target
-from pollen_lab.models.yolo11.assigner import assign
+from pollen_lab.models.yolo11.assigner import all_grains, assign_grains, cells_inside
 from pollen_lab.models.yolo11.head import BINS, GRAIN_PRIOR, Cells, cell_centres, decode, side_predictor
 from pollen_lab.models.yolo11.loss import detection_loss
 
 STRIDES = [8, 16, 32]
-TAXON_WEIGHT = 1.0
+CUT_SLACK_PX = 2
 LABEL_SMOOTHING = 0.05
 
 Block = partial(ConvBlock, activation=partial(nn.ReLU, inplace=True))
@@ -62,6 +62,7 @@ class LiteBackbone(Backbone):
 
 class PollenLite(Detector):
     size_multiple = 8
+    takes_whole_boxes = True
 
     def __init__(self, num_classes: int, backbone: Backbone, width: int) -> None:
         super().__init__()
@@ -87,11 +88,15 @@ class PollenLite(Detector):
 
     def loss(self, images: Tensor, targets: Sequence[Target]) -> dict[str, Tensor]:
         cells, taxa = self(images)
-        positives = assign(cells._replace(class_logits=cells.class_logits.expand_as(taxa)), targets)
+        image, whole, labels = all_grains(targets, images.device)
+        boxes = whole.clamp(min=0).minimum(whole.new_tensor([images.shape[3], images.shape[2]] * 2))
+        is_cut = (whole - boxes).abs().amax(1) > CUT_SLACK_PX
+        cells = _undecided_within(cells, image[is_cut], boxes[is_cut])
+        positives = assign_grains(cells._replace(class_logits=cells.class_logits.expand_as(taxa)), image, boxes, labels)
         image, cell, _, labels, quality = positives
         errors = F.cross_entropy(taxa[image, cell].float(), labels, reduction="none", label_smoothing=LABEL_SMOOTHING)
         locating = detection_loss(cells, positives._replace(labels=torch.zeros_like(labels)))
-        return locating | {"taxon": TAXON_WEIGHT * (quality * errors).sum() / quality.sum().clamp(min=1)}
+        return locating | {"taxon": (quality * errors).sum() / quality.sum().clamp(min=1)}
 
     def predict(self, images: Tensor) -> Candidates:
         cells, taxa = self(images)
@@ -100,3 +105,15 @@ class PollenLite(Detector):
 
     def feature_layers(self) -> list[nn.Module]:
         return [self.blend]
+
+
+def _undecided_within(cells: Cells, image: Tensor, boxes: Tensor) -> Cells:
+    """Learns nothing about whether these boxes hold grains.
+
+    Labs differ on whether a grain at the field's edge counts. The model learns that from the labels at real edges,
+    which the far more numerous grains cut by a training window would drown out.
+    """
+    box, cell = cells_inside(boxes, cells)
+    inside = torch.zeros_like(cells.class_logits, dtype=torch.bool)
+    inside[image[box], cell] = True
+    return cells._replace(class_logits=torch.where(inside, cells.class_logits.detach(), cells.class_logits))

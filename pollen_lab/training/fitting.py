@@ -1,7 +1,6 @@
 """Assembles the samples, the Lightning module and the trainer for a task, and trains."""
 
 import logging
-import os
 import sys
 import warnings
 from contextlib import closing
@@ -27,13 +26,14 @@ from pollen_lab.training.callbacks import Checkpoints, History, ProgressBar, Val
 from pollen_lab.training.learner import Learner, batch_losses
 from pollen_lab.training.run_folder import RunFolder
 from pollen_lab.training.samples import Samples, collate
-from pollen_lab.training.settings import Hardware, RunSettings
+from pollen_lab.training.settings import Hardware, RunSettings, is_slurm_task
 from pollen_lab.training.tasks.task import Task
 from pollen_lab.training.validation import Validation
 
 log = logging.getLogger(__name__)
 
 EXPLAINED_FIELD_COST = 8  # Grad-CAM for the report, in fields scored
+EXPORT_COST = 4  # calibrating INT8 and scoring it against float, in validations
 
 
 class WholeCheckpoints(TorchCheckpointIO):
@@ -70,7 +70,7 @@ def fit(
     with closing(task.samples(dataset.splits["train"], plan, settings.seed, pixels)) as samples:
         budget = Budget.of(schedule, samples.epoch_size, started)
         budget.validation_seconds = validation.expected_seconds(device)
-        budget.closing_validations = _closing_validations(task, dataset)
+        budget.closing_validations = _closing_validations(task, dataset) + EXPORT_COST * settings.trainer.export_int8
         if budget.seconds and budget.elapsed + budget.closing_seconds > 0.75 * budget.seconds:
             log.warning("Start-up and scoring need most of schedule.max_minutes, so the run may take longer.")
         passes = schedule.batch_size // (micro_batch * settings.trainer.processes)
@@ -126,9 +126,7 @@ def _trainer(
 ) -> pl.Trainer:
     logging.getLogger("pytorch_lightning").setLevel(logging.ERROR)
     logging.getLogger("lightning_fabric").setLevel(logging.ERROR)
-    on_a_cluster = settings.processes > 1 and (
-        TorchElasticEnvironment.detect() or int(os.environ.get("SLURM_NTASKS", 1)) > 1
-    )
+    on_a_cluster = settings.processes > 1 and (TorchElasticEnvironment.detect() or is_slurm_task())
     return pl.Trainer(
         accelerator=device.type,
         devices=settings.devices,

@@ -101,6 +101,7 @@ class Hardware(Section):
     micro_batch: PositiveInt | None
     memory_gb: PositiveFloat | None
     checkpoint_minutes: NonNegativeFloat
+    export_int8: bool = False
 
     @property
     def processes(self) -> int:
@@ -148,4 +149,8 @@ class RunSettings(Section):
 
 def was_launched() -> bool:
     """Whether this process is one of several that torchrun, Slurm or we have started for one run."""
-    return "LOCAL_RANK" in os.environ or int(os.environ.get("SLURM_NTASKS", 1)) > 1
+    return "LOCAL_RANK" in os.environ or is_slurm_task()
+
+
+def is_slurm_task() -> bool:
+    return int(os.environ.get("SLURM_NTASKS", 1)) > 1

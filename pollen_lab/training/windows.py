@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from pollen_lab.augment.patch import Patch, bounds, ellipse_outline
+from pollen_lab.augment.patch import Patch, ellipse_outline
 from pollen_lab.augment.plan import AugmentationPlan
 from pollen_lab.core.detections import box_areas
 from pollen_lab.datasets.fields import Field
@@ -30,9 +30,10 @@ class Windows(Samples):
         seed: int,
         background_share: float,
         file: Path,
+        whole_boxes: bool = False,
     ) -> None:
         super().__init__(fields, plan, seed, background_share)
-        self.fields, self.side = fields, framing.window
+        self.fields, self.side, self.whole_boxes = fields, framing.window, whole_boxes
         self.store = PixelStore(file, fields, lambda f: [rescale(framing.picture(read_planes(f.path)), framing.scale)])
         self.sizes = np.array([scaled_size(field.width, field.height, framing.scale) for field in fields])
         self.area_ends = np.cumsum(self.sizes.prod(1))
@@ -73,10 +74,10 @@ class Windows(Samples):
         return (lowest + rng.random(2) * (highest - lowest)).round().astype(int).tolist()
 
     def _target(self, patch: Patch, labels: np.ndarray) -> Target:
-        boxes = np.array([bounds(outline) for outline in patch.outlines], np.float32).reshape(-1, 4)
+        boxes = patch.boxes
         visible = boxes.clip(0, self.side)
         kept = box_areas(visible) > LEAST_VISIBLE * np.minimum(box_areas(boxes), self.side**2)
-        return Target(torch.from_numpy(visible[kept]), torch.from_numpy(labels[kept]))
+        return Target(torch.from_numpy((boxes if self.whole_boxes else visible)[kept]), torch.from_numpy(labels[kept]))
 
 
 def _outline(field: Field, grain: int) -> np.ndarray:

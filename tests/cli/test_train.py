@@ -130,3 +130,10 @@ def test_a_damaged_image_is_named_and_left_out_and_training_images_are_marked(cl
 def test_a_backbone_that_the_model_would_ignore_is_refused(cli, capsys):
     assert cli("train", "model=yolov4", "backbone=resnet18") == 2
     assert "has its own backbone" in capsys.readouterr().err
+
+
+def test_a_pollen_lite_run_ends_with_an_int8_export_that_was_scored(cli, quick, tmp_path, monkeypatch):
+    monkeypatch.setattr("pollen_lab.inference.runtimes.int8.FEWEST_GRAINS", 1)
+    assert cli("train", *quick, "model=pollen_lite", "task.explained_grains=0", f"run_dir={tmp_path}") == 0
+    record = json.loads((tmp_path / "export-openvino-int8" / "export.json").read_text())
+    assert record["comparison"]["split"] == "val" and record["comparison"]["grains"] > 0

@@ -36,6 +36,15 @@ CONFIGS = {
     "yolo11n": yolo11("yolo11.Yolo11Backbone", scale="n"),
     "pollen_yolo": yolo11("backbones.PollenResNet", depth=18, pooling="dual", excitation="dpeb", adjustment=True),
     "timm": yolo11("backbones.TimmBackbone", name="mobilenetv3_small_050"),
+    "pollen_lite": {
+        "_target_": "pollen_lab.models.lite.PollenLite",
+        "width": 16,
+        "backbone": {
+            "_target_": "pollen_lab.models.lite.LiteBackbone",
+            "widths": [8, 16, 16, 16],
+            "depths": [0, 1, 1, 0],
+        },
+    },
     "yolov4": {"_target_": "pollen_lab.models.anchored.yolov4.YoloV4"},
     "yolov7": {"_target_": "pollen_lab.models.anchored.yolov7.YoloV7"},
 }
@@ -129,7 +138,14 @@ def own_run(run, tmp_path):
 
 @pytest.mark.parametrize("runtime", ["openvino", ONNX])
 @pytest.mark.parametrize(
-    "name", ["yolo11n", "pollen_yolo", "timm", *(pytest.param(f"yolov{v}", marks=pytest.mark.slow) for v in (4, 7))]
+    "name",
+    [
+        "yolo11n",
+        "pollen_lite",
+        "pollen_yolo",
+        "timm",
+        *(pytest.param(f"yolov{v}", marks=pytest.mark.slow) for v in (4, 7)),
+    ],
 )
 def test_runtimes_agree_with_pytorch(name, runtime, tmp_path):
     run = make_run(tmp_path, name)

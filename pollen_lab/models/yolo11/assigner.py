@@ -29,14 +29,20 @@ class Positives(NamedTuple):
     quality: Tensor  # the score to be learnt: a grain's best IoU at its best-aligned cell, less at the others
 
 
-@torch.no_grad()
 def assign(cells: Cells, targets: Sequence[Target]) -> Positives:
-    device = cells.centres.device
-    boxes = torch.cat([target.boxes for target in targets]).to(device, torch.float32)
-    labels = torch.cat([target.labels for target in targets]).to(device)
-    images = torch.repeat_interleave(torch.tensor([len(target.labels) for target in targets])).to(device)
+    return assign_grains(cells, *all_grains(targets, cells.centres.device))
 
-    grain, cell = _cells_inside(boxes, cells)
+
+def all_grains(targets: Sequence[Target], device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
+    """The image, box and label of every grain of a batch."""
+    images = torch.repeat_interleave(torch.tensor([len(target.labels) for target in targets])).to(device)
+    boxes = torch.cat([target.boxes for target in targets]).to(device, torch.float32)
+    return images, boxes, torch.cat([target.labels for target in targets]).to(device)
+
+
+@torch.no_grad()
+def assign_grains(cells: Cells, images: Tensor, boxes: Tensor, labels: Tensor) -> Positives:
+    grain, cell = cells_inside(boxes, cells)
     image = images[grain]
     overlap = iou(decode(cells.side_logits[image, cell], cells.centres[cell], cells.strides[cell]), boxes[grain])
     # As a logarithm: early in training, score^0.5 × IoU^6 is too small to be compared or divided.
@@ -55,7 +61,7 @@ def assign(cells: Cells, targets: Sequence[Target]) -> Positives:
     return Positives(image[kept], cell[kept], boxes[grain], labels[grain], quality)
 
 
-def _cells_inside(boxes: Tensor, cells: Cells) -> tuple[Tensor, ...]:
+def cells_inside(boxes: Tensor, cells: Cells) -> tuple[Tensor, ...]:
     """Indices of grains and cells. A grain narrower than the finest stride counts as that wide, so it has a cell."""
     middle = (boxes[:, :2] + boxes[:, 2:]) / 2
     reach = torch.maximum(boxes[:, 2:] - boxes[:, :2], cells.strides[0]) / 2

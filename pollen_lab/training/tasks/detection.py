@@ -69,7 +69,7 @@ class Detection(Task):
         self.description = f"{framing.window} px windows at scale {framing.scale:g}"
 
     def samples(self, fields: Sequence[Field], plan: AugmentationPlan | None, seed: int, file: Path) -> Windows:
-        return Windows(fields, self.card.framing, plan, seed, self.background_share, file)
+        return Windows(fields, self.card.framing, plan, seed, self.background_share, file, self.network.takes_whole_boxes)
 
     def outcomes(self, network: Detector, device: torch.device, fields: Sequence[Field]) -> list[Outcome]:
         return predict_fields(Predictor(TorchNetwork(network, device), self.card.framing), fields)

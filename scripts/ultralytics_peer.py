@@ -1,0 +1,61 @@
+"""Ultralytics' side of benchmark_ultralytics.py. It runs in the peer's own environment, and imports nothing of ours."""
+
+import json
+import os
+import sys
+from collections import Counter
+from pathlib import Path
+
+import torch
+from ultralytics import YOLO, settings
+
+SIDE = 320  # better and faster than 640 within this budget
+RECIPE = {"batch": 8, "nbs": 8, "flipud": 0.5, "cache": "ram", "warmup_epochs": 1, "close_mosaic": 2}
+RECIPE |= {"optimizer": "AdamW", "lr0": 0.002, "channels_last": True, "val": False, "plots": False}
+WEIGHTS = {"pytorch": "last.pt", "openvino": "last_openvino_model", "openvino-int8": "last_int8_openvino_model"}
+
+
+def use_all_cores(*_: object) -> None:
+    """By itself it leaves one idle."""
+    torch.set_num_threads(len(os.sched_getaffinity(0)))
+
+
+def into(folder: str) -> dict[str, object]:
+    return {"project": str(Path(folder).parent), "name": Path(folder).name, "exist_ok": True}
+
+
+def opened(run: str, runtime: str) -> YOLO:
+    model = YOLO(Path(run, "weights", WEIGHTS[runtime]), task="detect")
+    if runtime == "pytorch":
+        model.add_callback("on_predict_start", use_all_cores)
+    else:  # idle torch threads would spin on the cores that OpenVINO needs
+        model.add_callback("on_predict_start", lambda _: torch.set_num_threads(1))
+    return model
+
+
+def train(data: str, run: str, minutes: str, seed: str) -> None:
+    model = YOLO("yolo11n.yaml")
+    model.add_callback("on_train_epoch_start", use_all_cores)
+    model.train(data=data, imgsz=SIDE, device="cpu", time=float(minutes) / 60, seed=int(seed), **RECIPE, **into(run))
+
+
+def export(data: str, run: str) -> None:
+    opened(run, "pytorch").export(format="openvino", imgsz=SIDE)
+    opened(run, "pytorch").export(format="openvino", imgsz=SIDE, int8=True, data=data)
+
+
+def validate(data: str, run: str, runtime: str, padded: str, out: str) -> None:
+    """Writes predictions.json, with every box that its own metric would rank."""
+    shape = {"imgsz": SIDE, "rect": padded == "True"}
+    opened(run, runtime).val(data=data, device="cpu", save_json=True, plots=False, **shape, **into(out))
+
+
+def count(run: str, runtime: str, images: str, out: str) -> None:
+    results = opened(run, runtime).predict(images, imgsz=SIDE, stream=True, verbose=False)
+    counts = Counter(result.names[label] for result in results for label in result.boxes.cls.int().tolist())
+    Path(out).write_text(json.dumps(counts))
+
+
+if __name__ == "__main__":
+    settings.update({"sync": False})
+    {"train": train, "export": export, "validate": validate, "count": count}[sys.argv[1]](*sys.argv[2:])
