@@ -15,10 +15,10 @@ install: .venv/installed
 	touch $@
 
 demo: install
-	$(BIN)/python train.py model=yolo11n schedule.max_minutes=4
+	$(BIN)/python train.py model=pollen_lite schedule.max_minutes=3
 
 test: install
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .

@@ -3,7 +3,6 @@
 import itertools
 import logging
 import math
-import time
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +18,7 @@ from pollen_lab.inference.card import read_card
 from pollen_lab.palaeo.age.settings import AgeSettings
 from pollen_lab.palaeo.counts.table import CountOptions
 from pollen_lab.palaeo.profile import Profile
-from pollen_lab.palaeo.shaqu import simulate_shaqu
+from pollen_lab.palaeo.shaqu import SyntheticProfile, simulate_shaqu
 from pollen_lab.reports.cores.age_depth import date_core
 from pollen_lab.reports.cores.comparison import compare_counts
 from pollen_lab.reports.cores.diagram import diagram_core
@@ -37,11 +36,7 @@ def run_demo(out: Path, minutes: float, model: Path | None, grains: int, seed: i
     if model and MARKER not in read_card(model).taxa:
         raise UserError(f"{model} does not know the '{MARKER}'. Give the `run` folder of an earlier demo.")
     model = model or _train(out / "run", minutes)
-    truth, profile = out / "truth", simulate_shaqu(seed, grains)
-    profile.save(truth)
-    for number, (sample, taxa) in enumerate(profile.counts.set_index("sample").iterrows()):
-        log.info("Drawing the synthetic slide of %s", sample)
-        _scan(out / "scans" / str(sample), np.random.default_rng([seed, number, 2]), taxa.index.repeat(taxa).tolist())
+    truth, profile = out / "truth", draw_core(out, grains, seed)
     counted = count(model, out / "scans", out / "count", samples=truth / "samples.csv", um_per_px=UM_PER_PX)
     page = write_count_report(counted)
     date_core(truth / "dates.csv", out / "ages", AgeSettings(top=profile.samples["depth"].min()))
@@ -64,13 +59,22 @@ def run_demo(out: Path, minutes: float, model: Path | None, grains: int, seed: i
     )
 
 
+def draw_core(out: Path, grains: int, seed: int) -> SyntheticProfile:
+    """Writes `out`/scans, and the true counts, the sample sheet and the dates to `out`/truth."""
+    profile = simulate_shaqu(seed, grains)
+    profile.save(out / "truth")
+    for number, (sample, taxa) in enumerate(profile.counts.set_index("sample").iterrows()):
+        log.info("Drawing the synthetic slide of %s", sample)
+        _scan(out / "scans" / str(sample), np.random.default_rng([seed, number, 2]), taxa.index.repeat(taxa).tolist())
+    return profile
+
+
 def _train(run: Path, minutes: float) -> Path:
-    from pollen_lab.cli.composing import compose, run_settings
-    from pollen_lab.cli.job import run_job
+    from pollen_lab.cli.composing import compose
+    from pollen_lab.cli.scripting import train
 
     slides = cached_slides(**compose().data.slides, marker=True)
-    overrides = ["model=yolo11n", f"data.root={slides}", f"run_dir={run}", f"schedule.max_minutes={minutes}"]
-    return run_job(run_settings(compose(overrides)), time.time())
+    return train("model=pollen_lite", f"data.root={slides}", f"run_dir={run}", f"schedule.max_minutes={minutes}")
 
 
 def _scan(folder: Path, rng: np.random.Generator, taxa: list[str]) -> None:

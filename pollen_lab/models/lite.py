@@ -38,7 +38,7 @@ class Residual(nn.Module):
 
 
 class LiteBackbone(Backbone):
-    """`widths` and `depths` are for strides 4, 8, 16 and 32. Each stage halves the map, then adds its residual units."""
+    """`widths` and `depths` are for the stages at strides 4, 8, 16 and 32. A depth counts residual units."""
 
     strides = STRIDES
 

@@ -37,7 +37,10 @@ class Muon(torch.optim.AdamW):
         for weight in weights:
             state = self.state[weight]
             if not state:
-                state |= {"step": torch.zeros(()), "momentum": torch.zeros_like(weight)}  # AdamW loads none without step
+                state |= {
+                    "step": torch.zeros(()),
+                    "momentum": torch.zeros_like(weight),
+                }  # AdamW loads none without step
             state["momentum"].lerp_(weight.grad, 1 - MOMENTUM)
             ahead.append(weight.grad.lerp_(state["momentum"], MOMENTUM).permute(0, 2, 3, 1).flatten(1))
             weight.grad = None

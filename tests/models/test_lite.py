@@ -39,8 +39,9 @@ def test_a_grain_cut_by_the_field_teaches_whether_it_counts_but_not_one_cut_by_t
 
 
 @pytest.mark.parametrize(
-    ("sides", "taxa", "scale"), [([80] * 20, 2, 0.25), ([80] * 20, 10, 0.4), ([80] * 16 + [20] * 4, 2, 0.75)]
+    ("sides", "taxa", "scale"),
+    [([80] * 20, 2, 0.25), ([80] * 20, 10, 0.4), ([80] * 16 + [20] * 4, 2, 0.75), ([30] * 18 + [700] * 2, 2, 0.3)],
 )
-def test_the_scale_follows_the_number_of_taxa_and_the_small_grains(sides, taxa, scale):
+def test_the_scale_follows_the_number_of_taxa_and_the_extreme_grains(sides, taxa, scale):
     grains = Detections.of([[0, 0, side, side] for side in sides], np.arange(20) % taxa)
     assert suitable_scale(grains, None) == scale

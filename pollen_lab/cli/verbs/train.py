@@ -14,7 +14,7 @@ def command(context: typer.Context) -> None:
 
     \b
     Example:
-      pollen-lab train model=yolo11n data.root=my_data schedule.max_minutes=15 run_dir=runs/first
+      pollen-lab train model=pollen_lite data.root=my_data schedule.max_minutes=5 run_dir=runs/first
       pollen-lab train -m experiment=table5 data.root=my_data sweep_dir=sweeps/table5
 
     Without data.root it trains on synthetic slides. `--cfg job` prints every setting,

@@ -43,7 +43,7 @@ class Detection(Task):
             build = partial(build_detector, config, pretrained=False)
             self.network = adapted(parent.detector, parent.card.taxa, build, self.taxa)
             parent_scale = parent.card.framing_for(dataset.um_per_px).scale
-            if 1 / SAME_SCALE_RATIO < parent_scale / scale < SAME_SCALE_RATIO:
+            if any(_is_near(parent_scale, own) for own in (scale, suitable_scale(grains, None))):
                 scale = parent_scale
             elif not data.scale:
                 log.warning(
@@ -69,7 +69,9 @@ class Detection(Task):
         self.description = f"{framing.window} px windows at scale {framing.scale:g}"
 
     def samples(self, fields: Sequence[Field], plan: AugmentationPlan | None, seed: int, file: Path) -> Windows:
-        return Windows(fields, self.card.framing, plan, seed, self.background_share, file, self.network.takes_whole_boxes)
+        return Windows(
+            fields, self.card.framing, plan, seed, self.background_share, file, self.network.takes_whole_boxes
+        )
 
     def outcomes(self, network: Detector, device: torch.device, fields: Sequence[Field]) -> list[Outcome]:
         return predict_fields(Predictor(TorchNetwork(network, device), self.card.framing), fields)
@@ -83,3 +85,7 @@ class Detection(Task):
     def load(self, folder: Path) -> tuple[Detector, float]:
         model = load_model(folder)
         return model.detector, model.card.threshold
+
+
+def _is_near(scale: float, other: float) -> bool:
+    return 1 / SAME_SCALE_RATIO < scale / other < SAME_SCALE_RATIO
