@@ -66,6 +66,12 @@ def test_workbook_with_a_cover_sheet_and_a_title(tmp_path):
     assert_is_the_clean_table(read_table(tmp_path / "book.xlsx"))
 
 
+def test_a_point_is_not_guessed_in_a_workbook_of_text_with_decimal_commas(tmp_path):
+    pd.DataFrame({"depth": ["10,5"], "Pinus": ["1.234"]}).to_excel(tmp_path / "book.xlsx", index=False)
+    with pytest.raises(UserError, match="or 1234"):
+        read_table(tmp_path / "book.xlsx").numbers("Pinus")
+
+
 def test_one_column_with_decimal_commas(tmp_path):
     assert table_of(tmp_path, "Grains\nsize\n1,5\n2,25\n", expected=["size"]).numbers("size").tolist() == [1.5, 2.25]
 

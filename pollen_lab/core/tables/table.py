@@ -119,7 +119,7 @@ class Table:
     def _mark_of(self, column: Iterable[str], cell: str) -> str | None:
         """What settles `1.234`: Excel's own numbers, the column, the table, or commas as the separator."""
         if "." in cell and self.separator is None:
-            return "."
+            return None if self._table_mark == "," else "."  # beside decimal commas kept as text, it may be text too
         return decimal_mark(column) or self._table_mark or ("." if "." in cell and self.separator == "," else None)
 
     @cached_property
