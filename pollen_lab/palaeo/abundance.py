@@ -1,6 +1,7 @@
 """Percentages, concentrations and influx, with 95% intervals."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -79,11 +80,13 @@ def _per(counts: Counts, unit: str, divisors: np.ndarray, other_gaps: dict[str, 
     )  # tablets vary independently
     random = np.random.default_rng(0)
     limits = np.full((2, *grains.shape), np.nan)
+    true_counts = lru_cache(1000)(lambda count: random.gamma(count + 0.5, size=DRAWS))  # samples share most counts
+    ranks = [int(limit * DRAWS) for limit in _LIMITS]
     for row in np.flatnonzero(gaps == ""):
         scale = added[row] * random.lognormal(0, spread[row], DRAWS) / random.gamma(counted[row] + 0.5, size=DRAWS)
         distinct, which = np.unique(grains.iloc[row], return_inverse=True)
-        draws = random.gamma(distinct[:, None] + 0.5, size=(len(distinct), DRAWS)) * scale
-        limits[:, row] = np.quantile(draws / random.choice(divisors[:, row], DRAWS), _LIMITS, axis=1)[:, which]
+        draws = np.array(list(map(true_counts, distinct))) * (scale / random.choice(divisors[:, row], DRAWS))
+        limits[:, row] = np.sort(draws)[:, ranks][which].T
     low, high = (pd.DataFrame(limit, columns=grains.columns) for limit in limits)
     value = grains.mul((added / counted / divisors.mean(axis=0)).where(gaps == ""), axis=0)
     return Abundance(unit, value, low * (grains > 0), high, gaps)

@@ -168,7 +168,8 @@ def _by_sample(manual: Counts, auto: Counts) -> pd.DataFrame:
         whole = [side.to_numpy().round().astype(int) for side in grains]
         for row in np.flatnonzero(whole[0].any(axis=1) & whole[1].any(axis=1)):
             pooled, size = whole[0][row] + whole[1][row], whole[0][row].sum()
-            dealt = random.multivariate_hypergeometric(pooled, size, 1000)
+            few = pooled.sum() < 20 * len(pooled)  # then it is quicker to deal grain by grain
+            dealt = random.multivariate_hypergeometric(pooled, size, 1000, method="count" if few else "marginals")
             limits[row] = np.quantile(_squared_chord(dealt / size, (pooled - dealt) / (pooled.sum() - size)), 0.95)
     return manual.samples[["sample", "depth"]].assign(
         manual_sum=manual.sums,

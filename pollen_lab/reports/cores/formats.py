@@ -12,4 +12,4 @@ def save_for_print(figure: Figure, folder: Path, name: str) -> None:
     dpi = int(min(200, 6000 / figure.get_size_inches().max()))
     for suffix in ("svg", "pdf", "png"):
         save_figure(figure, folder / f"{name}.{suffix}", dpi)
-        figure.set_layout_engine("none")  # the first layout serves all three
+        figure.set_layout_engine(None)  # the first layout serves all three
