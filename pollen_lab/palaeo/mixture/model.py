@@ -82,7 +82,8 @@ class SizeModel:
         component = random.choice(len(weights), shape, p=weights)
         species = np.minimum(component, len(self.means) - 1)
         sizes = np.abs(random.normal(self.means[species], self.sds[species]))
-        return np.where(component == species, sizes, np.exp(random.uniform(*self._outlier_logs, shape)))
+        low, high = self._outlier_logs
+        return np.where(component == species, sizes, np.exp(random.uniform(low, high, shape)))
 
     @property
     def _outlier_logs(self) -> np.ndarray:

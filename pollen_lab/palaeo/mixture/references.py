@@ -53,7 +53,8 @@ class References:
     def model(self, measure: str) -> SizeModel:
         if measure not in self.measures:
             raise UserError(f"The references give no {measure}, only the {self.measures[0]}. Use one measure for both.")
-        return SizeModel(*(self.table[f"{measure}_{part}"].to_numpy() for part in ("mean", "sd")), POWERS[measure])
+        means, sds = (self.table[f"{measure}_{part}"].to_numpy() for part in ("mean", "sd"))
+        return SizeModel(means, sds, POWERS[measure])
 
     def chosen(self, names: Sequence[str]) -> "References":
         """With only these species, if any are named."""
@@ -103,7 +104,7 @@ def read_references(path: Path, measure: str, medium: str | None = None) -> Refe
 
 def _stated(table: Table, measure: str) -> pd.DataFrame:
     """The means and standard deviations, if the table has any."""
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for name in MEASURES:
         for words in ({name}, set()) if name == measure else ({name},):
             sd = next(filter(None, (sizes.size_column(table, words | {word}, {"mean"}) for word in _SD_WORDS)), None)

@@ -91,7 +91,7 @@ def measured_grains(table: Table) -> pd.DataFrame:
         if column := size_column(table, {measure}):
             sizes = used.numbers(column, np.nan)
             if (wrong := (sizes < _SIZE_RANGE[0]) | (sizes > _SIZE_RANGE[1])).any():
-                raise used.fault(column, wrong.argmax(), "is no size of a grain. Correct it, or leave it blank")
+                raise used.fault(column, int(wrong.argmax()), "is no size of a grain. Correct it, or leave it blank")
             grains[measure] = pd.Series(sizes, np.flatnonzero(suitable))
     if grains.columns.empty:
         raise UserError(

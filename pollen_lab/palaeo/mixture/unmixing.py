@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from pollen_lab.core.errors import UserError
 from pollen_lab.core.files import write_json
@@ -66,11 +67,12 @@ def unmix(sizes: Sizes, settings: UnmixSettings) -> Mixture:
     alike = {" + ".join(names[row]): row for row in model.alike if row.sum() > 1}
     totals = {group: groups == group for group in groups if group} | alike
     statuses, species_values, total_values = [], [], []
-    for sample in grains:  # the draws are let go sample by sample
-        result = estimate(sample, model, settings.method, settings.seed)
-        species_values.append(_values(result.shares, species))
-        total_values.append(_values(result.shares, totals))
-        statuses.append(_described(sample, result, species_values[-1], measure))
+    with threadpool_limits(1):  # on matrices this small, further threads only spin
+        for sample in grains:
+            result = estimate(sample, model, settings.method, settings.seed)
+            species_values.append(_values(result.shares, species))
+            total_values.append(_values(result.shares, totals))
+            statuses.append(_described(sample, result, species_values[-1], measure))
     samples = pd.concat([sizes.samples, pd.DataFrame(statuses)], axis=1)
 
     cautions = [f"{name.replace(' + ', ' and ')} cannot be told apart by size; use their sum." for name in alike]
@@ -79,11 +81,9 @@ def unmix(sizes: Sizes, settings: UnmixSettings) -> Mixture:
         cautions.append(doubt := "Half the samples or more misfit, so the others may fit only by chance.")
         samples.loc[fitted, "note"] = (samples["note"] + " " + doubt).str.strip()
         samples.loc[fitted, "status"] = Status.POOR_FIT.value
-    tables = [
-        _long(samples, "species", species, species_values, model.alike, names),
-        _long(samples, "group", totals, total_values, model.alike, names),
-    ]
-    return Mixture(sizes, references, measure, settings, samples, *tables, cautions=cautions)
+    by_species = _long(samples, "species", species, species_values, model.alike, names)
+    by_group = _long(samples, "group", totals, total_values, model.alike, names)
+    return Mixture(sizes, references, measure, settings, samples, by_species, by_group, cautions)
 
 
 def _require_one_medium(sizes: Sizes, references: References, medium: str) -> None:

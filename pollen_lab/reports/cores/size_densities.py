@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from pollen_lab.core.files import require_unused
 from pollen_lab.palaeo.mixture.estimate import MIN_GRAINS
@@ -54,12 +55,12 @@ def draw_sizes(sizes: Sizes, references: References | None = None) -> Figure:
     )
     levels, step = sample_axis(panels[0], sizes.samples, headroom=2)
     for axes, measure in zip(panels, sizes.measures, strict=True):
-        means = references.model(measure).means if references and measure in references.measures else []
+        means = references.model(measure).means if references and measure in references.measures else np.empty(0)
         _draw_densities(axes, sizes.by_sample(measure), levels, 1.8 * max(step, np.ptp(levels) / 70), means)
         axes.set_xlabel(MEASURES[measure])
     if references:
-        lines = max((axes.lines for axes in panels), key=len)
         names = [name[:40] for name in references.species]
+        lines = [Line2D([], [], color=colour, linestyle="dashed") for colour in SPECIES_COLOURS[: len(names)]]
         figure.legend(lines, names, loc="outside upper center", ncols=min(len(names), 3), frameon=False)
     counts = [len(sample) for sample in sizes.by_sample(sizes.measures[0])]
     grains.hlines(levels, 0, counts, color="0.45", linewidth=min(4, 300 / len(levels)))
@@ -68,7 +69,7 @@ def draw_sizes(sizes: Sizes, references: References | None = None) -> Figure:
 
 
 def _draw_densities(
-    axes: Axes, samples: list[np.ndarray], levels: np.ndarray, height: float, means: np.ndarray | list[float]
+    axes: Axes, samples: list[np.ndarray], levels: np.ndarray, height: float, means: np.ndarray
 ) -> None:
     """The tallest reaches `height`. A sample with too few grains for a density shows them one by one."""
     ends = [*np.quantile(np.concatenate(samples), [0.03, 0.97]), *means]
@@ -80,10 +81,10 @@ def _draw_densities(
     tallest = max((curve.max() for curve in curves.values()), default=0) or 1
     x = [edges[0], *grid, edges[-1]]
     shapes = [np.column_stack([x, level - np.pad(curve, 1) * height / tallest]) for level, curve in curves.items()]
-    style = {"facecolors": "#d5dde3", "edgecolors": "0.2", "linewidths": 0.5 if len(shapes) < 150 else 0.15}
-    axes.add_collection(PolyCollection(shapes, **style), autolim=False)
+    line = 0.5 if len(shapes) < 150 else 0.15
+    axes.add_collection(PolyCollection(shapes, facecolors="#d5dde3", edgecolors="0.2", linewidths=line), autolim=False)
     if few := [(size, level) for level, sizes in pairs if level not in curves for size in sizes]:
-        axes.scatter(*np.transpose(few), marker="|", s=18, color="0.2", linewidths=0.6)
+        axes.plot(*np.transpose(few), "|", markersize=4, color="0.2", markeredgewidth=0.6)
     for mean, colour in zip(means, SPECIES_COLOURS, strict=False):
         axes.axvline(mean, color=colour, linewidth=1.1, linestyle="dashed")
     axes.set_xlim(edges[0], edges[-1])
