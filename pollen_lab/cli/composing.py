@@ -1,28 +1,28 @@
 """Hydra's side of training: from overrides to checked settings."""
 
+import codecs
 import os
 import re
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 from unittest import mock
 
 import hydra
+import yaml
 from hydra.core.config_store import ConfigStore
 from hydra.errors import ConfigCompositionException, HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
-from pydantic import BaseModel, ValidationError
 
-from pollen_lab.core.errors import UserError, explained, suggestion
+from pollen_lab.core.errors import UserError, suggestion, validated
 from pollen_lab.core.files import shipped_folder
 from pollen_lab.training.run_folder import RunFolder, flattened
 from pollen_lab.training.settings import RunSettings, was_launched
-
-Checked = TypeVar("Checked", bound=BaseModel)
 
 TEXT_KEYS = (
     "data.root",
@@ -40,6 +40,7 @@ def run_with_hydra(task: Callable[[DictConfig], Any], arguments: Sequence[str]) 
     """Calls the task with the composed config, once or, after `-m`, once per job."""
     arguments = sorted(map(quoted, arguments), key=lambda argument: argument not in ("-m", "--multirun"))
     _refuse_changes_on_resume(arguments)
+    _refuse_marked_configs(arguments)
     _register_experiments()
     application = hydra.main(str(shipped_folder("conf")), "config", version_base="1.3")(task)
     with (
@@ -75,7 +76,7 @@ def run_settings(config: DictConfig) -> RunSettings:
         (values["data"], "backgrounds"),
     ):
         section[key] = section[key] and Path(section[key]).expanduser().resolve()
-    return checked(RunSettings, {name: values[name] for name in RunSettings.model_fields if name in values})
+    return validated(RunSettings, {name: values[name] for name in RunSettings.model_fields if name in values})
 
 
 def _require_parts_of_task(values: dict[str, Any]) -> None:
@@ -89,13 +90,6 @@ def _require_parts_of_task(values: dict[str, Any]) -> None:
         raise UserError("A sweep's table compares boxes and taxa, so it takes no task=outline. Start each run alone.")
 
 
-def checked(kind: type[Checked], values: Any, **more: Any) -> Checked:
-    try:
-        return kind(**values, **more)
-    except ValidationError as error:
-        raise UserError(explained(error)) from error
-
-
 def _register_experiments() -> None:
     for file in shipped_folder("experiments").glob("*.yaml"):
         ConfigStore.instance().store(file.stem, OmegaConf.load(file), group="experiment", package="_global_")
@@ -107,6 +101,14 @@ def _refuse_changes_on_resume(arguments: Sequence[str]) -> None:
             "resume=RUN takes every setting from that run, so give nothing beside it. To go on with other "
             "trainer or logger settings, repeat the run's own command with them."
         )
+
+
+def _refuse_marked_configs(arguments: Sequence[str]) -> None:
+    """After a byte order mark, Hydra overlooks the `# @package` line and puts the settings in the wrong place."""
+    for flag, folder in pairwise(arguments):
+        for file in Path(folder).glob("*/*.yaml") if flag in ("--config-dir", "-cd") else ():
+            if file.read_bytes().startswith(codecs.BOM_UTF8 + b"#"):
+                raise UserError(f"{file} begins with a byte order mark. Save it as UTF-8 without BOM.")
 
 
 def _new_run_dir(model_name: str) -> Path:
@@ -134,6 +136,8 @@ def _in_quotes(text: str) -> str:
 def _plain_errors(arguments: Sequence[str]) -> Iterator[None]:
     try:
         yield
+    except (UnicodeDecodeError, yaml.YAMLError) as error:
+        raise UserError(f"A config file is not valid YAML in UTF-8: {' '.join(str(error).split())}") from error
     except (HydraException, OmegaConfBaseException) as error:
         message = str(error).split("Config search path")[0].strip()
         mistyped = re.match(r"Could not override '([^']+)'", message)

@@ -14,9 +14,9 @@ import yaml
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import DictConfig, OmegaConf, flag_override
 
-from pollen_lab.cli.composing import checked, quoted, run_settings
+from pollen_lab.cli.composing import quoted, run_settings
 from pollen_lab.cli.processes import run_apart
-from pollen_lab.core.errors import UserError
+from pollen_lab.core.errors import UserError, validated
 from pollen_lab.core.files import exclusive, read_text, require_unused, write_text
 from pollen_lab.core.stored import write_stored
 from pollen_lab.datasets.fingerprint import fingerprint
@@ -41,7 +41,7 @@ def run_sweep(config: DictConfig, hydra_context: Any, launcher: Any, planned: li
     planned_keys = [override.partition("=")[0] for override in planned]
     swept = [values for key, values in choices.items() if len(values) > 1 or key in planned_keys]
     fixed = [values[0] for values in choices.values() if values not in swept]
-    options = checked(SweepOptions, OmegaConf.to_container(config.sweep, resolve=True), is_search="search" in config)
+    options = validated(SweepOptions, {**config.sweep, "is_search": "search" in config})
     name = digest([override for override in planned + typed if not override.lstrip("+").startswith(PLACE_KEYS)])
     slug = re.sub(r"\W+", "-", options.title.split(":")[0].lower())
     folder = Path(config.sweep_dir or f"sweeps/{slug}-{name}").expanduser().resolve()
@@ -57,7 +57,7 @@ def run_sweep(config: DictConfig, hydra_context: Any, launcher: Any, planned: li
     jobs = [runner.job(overrides) for overrides in itertools.product(*swept)]  # a mistake shows before any work
     with exclusive(folder):
         if options.is_search:
-            _search(runner, checked(SearchOptions, OmegaConf.to_container(config.search)), jobs[0].folder)
+            _search(runner, validated(SearchOptions, OmegaConf.to_container(config.search)), jobs[0].folder)
         else:
             runner.launch({job: [] for job in jobs})
         runner.report()
@@ -72,7 +72,7 @@ def run_sweep_job(config: DictConfig) -> None:
     hook = None
     if config.sweep.trial:
         study, number = config.sweep.trial.split("/")
-        options = checked(SearchOptions, OmegaConf.to_container(config.search))
+        options = validated(SearchOptions, OmegaConf.to_container(config.search))
         hook = partial(_report_trial, Path(config.sweep_dir), study, options, int(number))
     run_apart(run_settings(config).changed({"task.measure_cost": True}), hook, config.sweep.workers)
 

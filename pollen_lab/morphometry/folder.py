@@ -78,10 +78,8 @@ class MeasureFolder:
         own = {table.require(name): name for name in COLUMNS}
         sizes = table.cells.rename(columns=own).reset_index(drop=True)
         numbers = {name: table.numbers(table.require(name), blank=math.nan) for name in NUMBERS}
-        suitable = sizes["suitable"].str.casefold()
-        if len(unclear := suitable[~suitable.isin(["true", "false"])]):
-            raise UserError(f"{table.path}, column 'suitable': '{unclear.iloc[0]}' is neither True nor False.")
-        return sizes.assign(**numbers, suitable=suitable == "true").astype({"plane": "Int64"})
+        suitable = np.array(table.answers(table.require("suitable")), bool)
+        return sizes.assign(**numbers, suitable=suitable).astype({"plane": "Int64"})
 
     def outlines(self) -> dict[str, np.ndarray]:
         """By `grain`: (k, 2) points x, y in the pixels of `image`, whose corner is (0, 0). Not every row has one."""

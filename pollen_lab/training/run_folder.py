@@ -12,7 +12,8 @@ import yaml
 
 from pollen_lab import __version__
 from pollen_lab.core.errors import UserError
-from pollen_lab.core.files import exclusive, read_json, read_text, require_unused, write_json, write_text
+from pollen_lab.core.files import exclusive, read_json, require_unused, write_json, write_text
+from pollen_lab.core.yaml_files import read_yaml
 from pollen_lab.training.settings import RunSettings
 
 FORMAT_VERSION = 1
@@ -51,7 +52,7 @@ class RunFolder:
     def stored_config(self) -> dict[str, Any]:
         if not self.config.is_file():
             raise UserError(f"{self.path} is not a run folder: it has no {self.config.name}.")
-        return yaml.safe_load(read_text(self.config))
+        return read_yaml(self.config)
 
     def update(self, **facts: Any) -> None:
         write_json(self.record, read_json(self.record) | facts)
