@@ -10,6 +10,8 @@ import numpy as np
 
 from pollen_lab.counting.reviewed.decisions import About, State
 from pollen_lab.counting.reviewed.grains import Grain, grain_id
+from pollen_lab.inference.runtimes.converted import SOURCE_WEIGHTS_FILE
+from pollen_lab.inference.stages import classifier_folder
 from pollen_lab.review.desk import Desk
 from pollen_lab.review.exporting import CROPS, FIELDS, Exported
 from pollen_lab.review.fields import Field
@@ -90,9 +92,9 @@ def exported(desk: Desk, result: Exported) -> Json:
     """With the commands that train on it."""
     commands = []
     if result.fields:
-        parent = _override("init_from", desk.origin.model) if desk.origin.model else "model=yolo11n"
         group = " data.group=folder" if result.samples > 1 else ""
-        commands.append(f"pollen-lab train {parent} {_override('data.root', result.folder / FIELDS)}{group}")
+        root = _override("data.root", result.folder / FIELDS)
+        commands.append(f"pollen-lab train {_parent(desk.origin.model)} {root}{group}")
     if result.crops:
         root = _override("data.root", result.folder / CROPS)
         scale = f" data.um_per_px={result.um_per_px:g}" if result.um_per_px else ""
@@ -101,5 +103,12 @@ def exported(desk: Desk, result: Exported) -> Json:
     return {"summary": summary, "commands": commands}
 
 
+def _parent(model: Path | None) -> str:
+    """An export cannot be trained further."""
+    if not model or not (model / SOURCE_WEIGHTS_FILE).is_file():
+        return "model=pollen_lite"
+    return ("model=tofsi " if classifier_folder(model) else "") + _override("init_from", model)
+
+
 def _override(name: str, path: Path) -> str:
-    return shlex.quote(f"{name}={path}")
+    return shlex.quote(f"{name}={path.as_posix()}")

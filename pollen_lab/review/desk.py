@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -60,8 +61,11 @@ class Desk:
     def editing(self) -> Iterator[Editor]:
         """A summary is too slow to write at each edit, so it is absent until the next pause: never out of date."""
         with self.lock:
-            if self.audit:
-                (self.folder / AUDIT_FILE).unlink(missing_ok=True)
+            try:
+                if self.audit:
+                    (self.folder / AUDIT_FILE).unlink(missing_ok=True)
+            except PermissionError as error:  # Excel has it open, on Windows
+                self.ledger.publisher.out_of_date(AUDIT_FILE, error)
             self._await_pause()
             yield self.editor
 
@@ -98,11 +102,14 @@ class Desk:
             try:
                 if self.ledger.publisher.stale:
                     self.ledger.publish()
+                for sizes in self.sizes:
+                    sizes.catch_up()
                 if self.audit:
                     write_table(self.folder / AUDIT_FILE, self.audit.precision(self.ledger))
+                    self.ledger.publisher.up_to_date(AUDIT_FILE)
                 if (self.folder / RECORD_FILE).is_file() and not (self.folder / REPORT_FILE).exists():
                     record = self.origin.folder.record()
                     if record.settings.pictures and self.origin.folder.reviewed:
                         write_count_report(Count(self.folder, record))
-            except (OSError, KeyError, ValueError) as error:  # a full disk, or tables edited by hand
+            except (OSError, sqlite3.Error, UserError, KeyError, ValueError) as error:  # a full disk, or edited tables
                 log.warning("The summary of %s could not be written: %s", self.folder, error)

@@ -18,11 +18,13 @@ from pollen_lab.counting.scans import RECORD_FILE, find_scans
 from pollen_lab.morphometry.folder import RECORD_FILE as MEASURE_FILE
 from pollen_lab.morphometry.folder import MeasureFolder
 from pollen_lab.review.desk import Desk
+from pollen_lab.review.sizes import measures_these_grains
 from pollen_lab.review.uncounted import RawScans, from_measured_crops, from_scans, stored_raw_scans
 
 log = logging.getLogger(__name__)
 
 _MEASURED = "measured"  # the topic under which the log keeps the measure folders that follow it
+_OF_ANOTHER_COUNT = "holds the sizes of another count, so it cannot follow these decisions. Run `measure` again."
 
 Start = tuple[Path, Callable[[], Origin]]  # the review's folder, and what to do once it is locked
 
@@ -129,14 +131,20 @@ def _measure_folders(ledger: Ledger, given: Path | None) -> list[MeasureFolder]:
         given, counted = given.resolve(), MeasureFolder(given).count_folder()
         if not counted or (counted.exists() and not counted.samefile(own)):
             raise UserError(f"{given} was not measured on {own}. Review it by itself: `pollen-lab review {given}`.")
+        if not measures_these_grains(MeasureFolder(given), ledger):
+            raise UserError(f"{given} {_OF_ANOTHER_COUNT}")
         if given not in known:
             ledger.log.add_facts([(_MEASURED, str(given))])
         folders.append(MeasureFolder(given))
     nearby = [file.parent.resolve() for above in (own, own.parent) for file in above.glob(f"*/{MEASURE_FILE}")]
     for path in sorted(path for path in {*known, *nearby} if path != given):
         with suppress(UserError):  # it is gone, or none of ours
-            if MeasureFolder(path).count_folder() == own:
+            counted = MeasureFolder(path).count_folder()
+            moved_here = counted and counted.name == own.name and not counted.exists()
+            if (counted == own or moved_here) and measures_these_grains(MeasureFolder(path), ledger):
                 folders.append(MeasureFolder(path))
+            elif counted == own:
+                ledger.publisher.notice(str(path), f"{path} {_OF_ANOTHER_COUNT}")
     for folder in folders:
         log.info("The sizes in %s follow the decisions too.", folder.path)
     return folders

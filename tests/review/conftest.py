@@ -1,6 +1,9 @@
 """Reviews of the disc counts of tests/counting, through the routes that the page uses."""
 
+import re
 import runpy
+import subprocess
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -68,6 +71,22 @@ def review():
 @pytest.fixture
 def counted(model, scans, tmp_path):
     return count(model, scans, tmp_path / "counted").folder
+
+
+@pytest.fixture
+def start_server(counted):
+    started = []
+
+    def start(port=0):
+        command = [sys.executable, "-m", "pollen_lab", "review", counted, "--port", str(port)]
+        started.append(subprocess.Popen(command, stderr=subprocess.PIPE, text=True))
+        address = next(found for line in started[-1].stderr if (found := re.search(r"http://\S+:(\d+)/", line)))
+        return started[-1], address[0], address[1]
+
+    yield start
+    for server in started:
+        server.kill()
+        server.communicate()
 
 
 @pytest.fixture

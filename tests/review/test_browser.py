@@ -1,9 +1,6 @@
 """The page in real Chromium, against the real command."""
 
-import re
 import shutil
-import subprocess
-import sys
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -12,22 +9,6 @@ CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shuti
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
 MARKUP = "<img src=x onerror=alert(1)>"
 expect.set_options(timeout=60_000)
-
-
-@pytest.fixture
-def start_server(counted):
-    started = []
-
-    def start(port=0):
-        command = [sys.executable, "-m", "pollen_lab", "review", counted, "--port", str(port)]
-        started.append(subprocess.Popen(command, stderr=subprocess.PIPE, text=True))
-        address = next(found for line in started[-1].stderr if (found := re.search(r"http://\S+:(\d+)/", line)))
-        return started[-1], address[0], address[1]
-
-    yield start
-    for server in started:
-        server.kill()
-        server.communicate()
 
 
 @pytest.fixture

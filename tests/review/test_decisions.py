@@ -162,6 +162,20 @@ def test_a_table_that_excel_holds_is_flagged_and_caught_up(review, counted, coun
     assert counts(counted)[2] == "10 cm,0,1,0"
 
 
+def test_an_audit_that_excel_holds_stops_no_edit(review, counted, monkeypatch):
+    unlink = Path.unlink
+
+    def refusing(file, **options):
+        if file.name == "audit.csv":
+            raise PermissionError(13, "Access is denied")
+        return unlink(file, **options)
+
+    with review(counted) as tab:
+        tab.post("audit", per_taxon=2)
+        monkeypatch.setattr(Path, "unlink", refusing)
+        assert "audit.csv is OUT OF DATE" in tab.attempt("reject", tab.grains()[:1]).json()["notices"][0]
+
+
 @pytest.mark.parametrize("when", ["before", "between", "during"])
 def test_counts_edited_by_hand_are_kept_and_the_user_is_told(review, counted, counts, when):
     by_hand = "sample;Pinus sylvestris;Betula;Indeterminate;depth\n2 cm;30;1;0;2\n10 cm;0;1;1;10\n"

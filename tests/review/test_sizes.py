@@ -1,9 +1,13 @@
+import shutil
+import sqlite3
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from pollen_lab.core.errors import UserError
 from pollen_lab.counting import count
+from pollen_lab.counting.reviewed.decisions import DecisionLog
 from pollen_lab.morphometry.folder import COLUMNS, MeasureFolder, Record
 
 
@@ -54,6 +58,48 @@ def test_sizes_beside_the_count_follow_unasked(review, measured, counted):
     with review(counted) as tab:
         tab.edit("reject", [tab.at("2 cm/a.png", 50, 50)])
     assert reasons(beside) == ["review", "", "outline"]
+
+
+def test_sizes_follow_after_both_folders_have_moved(review, measured, counted, tmp_path):
+    (tmp_path / "moved").mkdir()
+    measured, counted = (folder.rename(tmp_path / "moved" / folder.name) for folder in (measured, counted))
+    with review(counted) as tab:
+        tab.edit("reject", [tab.at("2 cm/a.png", 50, 50)])
+    assert reasons(measured) == ["review", "", "outline"]
+
+
+def test_the_sizes_of_a_count_that_was_replaced_are_left_alone(review, measured, counted, model, scans, draw):
+    beside = measured.rename(counted.with_name("beside"))
+    shutil.rmtree(counted)
+    draw.save(scans / "2 cm" / "a.png", draw.paint([("Pinus", 200, 50), ("Pinus", 50, 150)]))
+    with review(count(model, scans, counted).folder) as tab:
+        assert "another count" in tab.attempt("reject", tab.grains()).json()["notices"][0]
+    assert reasons(beside) == ["", "", "outline"]
+    with pytest.raises(UserError, match="another count"):
+        review(beside).__enter__()
+
+
+def test_a_grain_whose_new_name_is_taken_back_leaves_the_sizes(review, counted, scans, tmp_path):
+    with review(counted) as tab:
+        renaming = tab.edit("rename", [tab.at("2 cm/a.png", 250, 60)], taxon="Pinus")
+    pinus = pd.read_csv(counted / "grains.csv").query("taxon == 'Pinus'")
+    with review(folder := measure(tmp_path / "measured", pinus, counted, scans)) as tab:
+        tab.edit("undo", edit=renaming)
+    assert reasons(folder) == ["", "", "review", "outline"]
+
+
+@pytest.mark.parametrize(
+    ("failing", "error"),
+    [((DecisionLog, "add_facts"), sqlite3.OperationalError), ((MeasureFolder, "apply_review"), OSError)],
+)
+def test_a_disk_that_fills_after_the_decision_does_not_fail_it(review, measured, monkeypatch, failing, error):
+    def full(*_):
+        raise error("the disk is full")
+
+    with review(measured) as tab, monkeypatch.context() as patch:
+        patch.setattr(*failing, full)
+        tab.edit("reject", [tab.at("2 cm/a.png", 50, 50)])
+    assert reasons(measured) == ["review", "", "outline"]
 
 
 def test_sizes_sorted_out_by_hand_are_kept(review, measured):

@@ -2,6 +2,7 @@
 
 import filecmp
 import logging
+import os
 import shutil
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -51,6 +52,12 @@ class Publisher:
             log.warning(message)
         self.notices[topic] = message
 
+    def out_of_date(self, name: str, error: OSError) -> None:
+        self.notice(f"stale {name}", f"{name} is OUT OF DATE ({error.strerror}). Close it in other programs.")
+
+    def up_to_date(self, name: str) -> None:
+        self.notices.pop(f"stale {name}", None)
+
     @contextmanager
     def replacing(self, contents: Mapping[str, bytes]) -> Iterator[list[tuple[str, Any]]]:
         """The files are written before the block and renamed after it, so it can record them with the decisions."""
@@ -82,12 +89,12 @@ class Publisher:
             with atomic(self._folder.path / name) as partial:
                 yield partial
                 recorded = True
-            self.notices.pop(f"stale {name}", None)
+            self.up_to_date(name)
         except OSError as error:
             if not recorded:
                 raise
             self.stale = True
-            self.notice(f"stale {name}", f"{name} is OUT OF DATE ({error.strerror}). Close it in other programs.")
+            self.out_of_date(name, error)
 
     def _is_the_models(self, name: str) -> bool:
         """Counts that differ from the tally of the model's grains are not, whichever file holds them."""
@@ -113,5 +120,10 @@ class Publisher:
 
 
 def _copy(file: Path, target: Path) -> None:
+    """The original is about to be replaced, so the copy must outlast a power cut."""
     with atomic(target) as partial:
-        shutil.copy2(file, partial)
+        with partial.open("wb") as copy:
+            copy.write(file.read_bytes())
+            copy.flush()
+            os.fsync(copy.fileno())
+        shutil.copystat(file, partial)

@@ -30,9 +30,8 @@ export function step(from) {
     const last = readHistory()[from].at(-1);
     if (!last) return say(`Nothing to ${from} in this tab`);
     const drop = (history) => ({ ...history, [from]: history[from].slice(0, -1) });
-    const [number, ids] = await send({ action: "undo", edit: last.number }).catch(async (error) => {
-      await poll();
-      if (!store.offline) updateHistory(drop); // it can never succeed, and would block the edits before it
+    const [number, ids] = await send({ action: "undo", edit: last.number }).catch((error) => {
+      if (error.refused) updateHistory(drop); // it can never succeed, and would block the edits before it
       throw error;
     });
     updateHistory((history) => ({ ...drop(history), [to]: [...history[to], { number, label: last.label }] }));

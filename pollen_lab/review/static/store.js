@@ -29,7 +29,7 @@ export async function request(route, query, body) {
     throw new Error("The server does not answer. Start it again; the page will then carry on.");
   });
   const answer = await response.json().catch(() => ({ error: "The server failed. Its terminal says why." }));
-  if (!response.ok) throw new Error(answer.error ?? answer.detail);
+  if (!response.ok) throw Object.assign(new Error(answer.error ?? answer.detail), { refused: response.status < 500 });
   return answer;
 }
 
