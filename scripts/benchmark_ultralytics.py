@@ -33,7 +33,7 @@ from pollen_lab.evaluation.metrics import score
 from pollen_lab.evaluation.outcomes import Outcome, read_outcomes
 from pollen_lab.evaluation.results import outcomes_file
 
-PEER_RUNTIMES = ("pytorch", "openvino", "openvino-int8")
+PEER_RUNTIMES = ("pytorch", "openvino", "openvino-int8", "openvino-int8-batched")
 OFFLINE = {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "WANDB_MODE": "disabled", "CI": "true"}
 OFFLINE |= {"OPENVINO_TELEMETRY_OPTOUT": "1", "ORT_DISABLE_TELEMETRY": "1"}
 
@@ -108,7 +108,7 @@ class Race:
         run = self.work / f"peer-{minutes:g}min-seed{seed}"
         return run, once(run, partial(self.peer, "train", self.peer_data, run, minutes, seed))
 
-    def peer_outcomes(self, run: Path, runtime: str, padded: bool = False) -> list[Outcome]:
+    def peer_outcomes(self, run: Path, padded: bool, runtime: str = "pytorch") -> list[Outcome]:
         out = run / f"val-{runtime}{'-padded' * padded}"
         once(out, partial(self.peer, "validate", self.peer_data, run, runtime, padded, out))
         found = pd.DataFrame(read_json(out / "predictions.json"))
@@ -124,6 +124,11 @@ class Race:
         scored = score(outcomes, self.dataset.taxa)
         return {name: scored[name] for name in ("map50", "map50_95")}
 
+    def peer_scores(self, run: Path) -> dict[str, float]:
+        """Its validation pads images by default, which helps on some data and harms on other. It gets the better."""
+        either = [self.scores(self.peer_outcomes(run, padded)) for padded in (False, True)]
+        return max(either, key=lambda scores: scores["map50_95"])
+
     def scans(self, files: int) -> Path:
         """The validation images, repeated."""
         folder = self.work / f"scans-{files}"
@@ -138,9 +143,7 @@ def train(race: Race, options: argparse.Namespace) -> None:
     rows = []
     for seed in range(options.peer_seeds):
         run, times = race.peer_run(options.peer_minutes, seed)
-        # Its validation pads images by default, which helps on some data and harms on other. It gets the better.
-        either = [race.scores(race.peer_outcomes(run, "pytorch", padded)) for padded in (False, True)]
-        rows.append({"side": "peer", "seed": seed} | times | max(either, key=lambda scores: scores["map50_95"]))
+        rows.append({"side": "peer", "seed": seed} | times | race.peer_scores(run))
     peer, ratios = pd.DataFrame(rows)[["seconds", "map50_95"]].mean(), []
     for seed in range(options.seeds):
         for minutes in options.minutes:
@@ -170,10 +173,11 @@ def count(race: Race, options: argparse.Namespace) -> None:
     scored = ours / f"val-{chosen}"
     once(scored, partial(race.ours, "eval", ours, race.root, "--split", "val", "--runtime", chosen, "--out", scored))
     commands = {f"ours, {chosen}": our_count}
-    print(f"ours, {chosen}:", race.scores(read_outcomes(outcomes_file(scored, "val"))))
+    our_map = race.scores(read_outcomes(outcomes_file(scored, "val")))["map50_95"]
+    peer_map = race.scores(race.peer_outcomes(peer, False, "openvino-int8"))["map50_95"]
+    print(f"mAP50-95: ours {our_map:.3f}, {'not ' * (our_map < peer_map)}as good as the peer's {peer_map:.3f} in INT8")
     for runtime in options.peer_runtimes:
         commands[f"peer, {runtime}"] = lambda scans, name=runtime: race.peer("count", peer, name, scans, out / "peer")
-        print(f"peer, {runtime}:", race.scores(race.peer_outcomes(peer, runtime)))
     for files in options.files:
         scans = race.scans(files)
         turns = [{name: command(scans)["seconds"] for name, command in commands.items()} for _ in range(options.turns)]

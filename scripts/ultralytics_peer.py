@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 from collections import Counter
 from pathlib import Path
@@ -13,6 +14,8 @@ SIDE = 320  # better and faster than 640 within this budget
 RECIPE = {"batch": 8, "nbs": 8, "flipud": 0.5, "cache": "ram", "warmup_epochs": 1, "close_mosaic": 2}
 RECIPE |= {"optimizer": "AdamW", "lr0": 0.002, "channels_last": True, "val": False, "plots": False}
 WEIGHTS = {"pytorch": "last.pt", "openvino": "last_openvino_model", "openvino-int8": "last_int8_openvino_model"}
+WEIGHTS |= {"openvino-int8-batched": "batched_int8_openvino_model"}
+BATCH = 8
 
 
 def use_all_cores(*_: object) -> None:
@@ -42,6 +45,8 @@ def train(data: str, run: str, minutes: str, seed: str) -> None:
 def export(data: str, run: str) -> None:
     opened(run, "pytorch").export(format="openvino", imgsz=SIDE)
     opened(run, "pytorch").export(format="openvino", imgsz=SIDE, int8=True, data=data)
+    batched = YOLO(shutil.copyfile(Path(run, "weights", "last.pt"), Path(run, "weights", "batched.pt")))
+    batched.export(format="openvino", imgsz=SIDE, int8=True, data=data, dynamic=True, batch=BATCH)
 
 
 def validate(data: str, run: str, runtime: str, padded: str, out: str) -> None:
@@ -51,7 +56,8 @@ def validate(data: str, run: str, runtime: str, padded: str, out: str) -> None:
 
 
 def count(run: str, runtime: str, images: str, out: str) -> None:
-    results = opened(run, runtime).predict(images, imgsz=SIDE, stream=True, verbose=False)
+    batch = BATCH if runtime.endswith("batched") else 1
+    results = opened(run, runtime).predict(images, imgsz=SIDE, batch=batch, stream=True, verbose=False)
     counts = Counter(result.names[label] for result in results for label in result.boxes.cls.int().tolist())
     Path(out).write_text(json.dumps(counts))
 

@@ -34,6 +34,7 @@ def job(request, jobs, cli, tmp_path):
 
     def start(name, **options):
         command = [sys.executable, "-m", "pollen_lab", *arguments(name)]
+        options["env"] = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}  # Python would keep a cut-off .pyc
         return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True, **options)
 
     def results(name):

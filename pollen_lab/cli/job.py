@@ -27,8 +27,9 @@ from pollen_lab.training.augmented_set import augmented_set
 from pollen_lab.training.callbacks import ValidationHook
 from pollen_lab.training.data import task_data
 from pollen_lab.training.demo_budget import demo_notes, with_demo_budget
+from pollen_lab.training.fitting import fit
 from pollen_lab.training.hardware import choose_device, process_rank
-from pollen_lab.training.run import augmentation_plan, train, train_and_score, untrained_task
+from pollen_lab.training.run import augmentation_plan, history_kind, train_and_score, untrained_task
 from pollen_lab.training.run_folder import RunFolder
 from pollen_lab.training.settings import RunSettings
 from pollen_lab.training.tracking import tracked
@@ -64,7 +65,7 @@ class _Job:
                 time.sleep(0.1)
             self._run_stages(started)
             if task and folder.stage == "started":
-                train(task, dataset, self.plan, settings, started)
+                fit(task, dataset, self.plan, settings, started, None, None, history_kind(task))
             return folder.path
         with folder.claimed(settings, fingerprint(dataset)):
             if folder.stage == "finished":
@@ -79,12 +80,12 @@ class _Job:
                 notes = [problem.message for problem in dataset.problems if problem.kind == NO_SAMPLES]
                 notes += _describe_detector(settings, folder) if settings.task.name == "detector" else []
                 folder.update(notes=notes)
-                if settings.trainer.export_int8 and settings.task.name == "detector":
-                    prepare_for_counting(folder.path, dataset)
                 page = write_run_report(folder.path)
                 if logger:
                     _log_results(logger, folder, task.headline if task else HEADLINE)
             folder.update(stage="finished")
+            if settings.trainer.export_int8 and settings.task.name == "detector":
+                prepare_for_counting(folder.path, dataset)
         log.info("\n".join([*notes, f"Report: {page}"]))
         return folder.path
 

@@ -16,13 +16,12 @@ from pollen_lab.evaluation.metrics import HEADLINE
 from pollen_lab.evaluation.results import evaluate
 from pollen_lab.imaging.reading import read_planes
 from pollen_lab.inference.card import read_card
-from pollen_lab.inference.export import convert_run, exports_of, new_export_folder, write_export
+from pollen_lab.inference.export import convert_run, new_export_folder, write_export
 from pollen_lab.inference.framing import Framing
 from pollen_lab.inference.opening import open_predictor
 from pollen_lab.inference.predictor import Predictor
 from pollen_lab.inference.runtimes import int8
 from pollen_lab.inference.runtimes.converted import Comparison, Converted, Runtime
-from pollen_lab.inference.runtimes.libraries import ConversionError
 from pollen_lab.inference.runtimes.openvino_network import processor_name
 from pollen_lab.inference.stages import joint_card, open_second_stage
 
@@ -57,10 +56,9 @@ def prepare_for_counting(run: Path, dataset: Dataset) -> None:
     if sum(len(field.grains) for field in dataset.splits["val"]) < int8.FEWEST_GRAINS:
         return
     try:
-        if not exports_of(run, "openvino-int8"):
-            export_run(run, "openvino-int8", dataset)
+        export_run(run, "openvino-int8", dataset)
         open_predictor(run)  # converts in float, if INT8 lost too much
-    except ConversionError as error:
+    except (UserError, OSError, RuntimeError) as error:  # the run is whole without it
         log.warning("No INT8 export is made. %s", error)
 
 

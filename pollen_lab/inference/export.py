@@ -58,8 +58,12 @@ def new_export_folder(run: Path, runtime: Runtime) -> Path:
 
 
 def exports_of(run: Path, runtime: Runtime) -> list[Path]:
-    """The exports in their default places."""
-    return sorted(filter(is_converted, _around(run).glob(f"{FOLDER_PREFIX}{runtime}*")))
+    """The exports in their default places: in the run and in its model folder, whichever of them is given."""
+    model = model_folder(run).resolve()
+    places = [model.parent, model] if model.name == "model" else [model]
+    return [
+        found for place in places for found in sorted(place.glob(f"{FOLDER_PREFIX}{runtime}*")) if is_converted(found)
+    ]
 
 
 def write_export(run: Path, converted: Converted, out: Path) -> None:

@@ -10,7 +10,7 @@ from pollen_lab.imaging.focus import fused, sharpest_plane
 from pollen_lab.imaging.tiles import round_up
 
 SMALLEST_GRAIN_PX = 12  # below this a grain falls between the cells of a stride-8 feature map
-ONE_MAP_PX = (15, 210)
+SMALL_GRAIN_PX = 15
 SMALLEST_WINDOW = 96
 GRAIN_PX_BY_TAXA = ((2, 8), (20, 32))  # from 20 px for two taxa to 32 px for eight
 
@@ -33,15 +33,12 @@ def suitable_scale(grains: Detections, grain_px: float | None) -> float:
     """Shrinks the median grain to `grain_px`, but enlarges only to keep the small grains from vanishing.
 
     Without `grain_px`, it follows the number of taxa, as finding a grain takes fewer pixels than telling it from many.
-    All grains are then kept within the sizes that a single map at stride 8 finds well.
+    Small grains then get a few pixels more.
     """
     small, median = np.percentile(np.sqrt(grains.sizes.prod(1)), [5, 50])
-    if grain_px:
-        scale = max(min(1, grain_px / median), SMALLEST_GRAIN_PX / small)
-    else:
-        median_px, (least, most) = np.interp(len(np.unique(grains.labels)), *GRAIN_PX_BY_TAXA), ONE_MAP_PX
-        scale = min(max(min(1, median_px / median), least / small), most / np.percentile(grains.sizes.max(1), 99.8))
-    return round(float(min(4, scale)), 3)
+    median_px = grain_px or np.interp(len(np.unique(grains.labels)), *GRAIN_PX_BY_TAXA)
+    small_px = SMALLEST_GRAIN_PX if grain_px else SMALL_GRAIN_PX
+    return round(float(min(4.0, max(min(1.0, median_px / median), small_px / small))), 3)
 
 
 def frame_grains(

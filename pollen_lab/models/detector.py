@@ -1,5 +1,6 @@
 """What every detector and backbone provides, so that no other code asks which one it holds."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -26,6 +27,7 @@ class Detector(nn.Module, ABC):
 
     size_multiple: int = 32
     takes_larger_tiles: bool = True  # whether it predicts well on tiles larger than the windows it was trained on
+    widest_grain_px: float = math.inf  # that it can box
     takes_whole_boxes: bool = False  # whether a grain that a window cuts keeps its box, which then reaches outside
 
     @abstractmethod

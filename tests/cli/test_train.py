@@ -132,8 +132,10 @@ def test_a_backbone_that_the_model_would_ignore_is_refused(cli, capsys):
     assert "has its own backbone" in capsys.readouterr().err
 
 
-def test_a_pollen_lite_run_ends_with_an_int8_export_that_was_scored(cli, quick, tmp_path, monkeypatch):
+def test_a_pollen_lite_run_ends_with_an_int8_export_that_count_takes(cli, quick, tiny_slides, tmp_path, monkeypatch):
     monkeypatch.setattr("pollen_lab.inference.runtimes.int8.FEWEST_GRAINS", 1)
-    assert cli("train", *quick, "model=pollen_lite", "task.explained_grains=0", f"run_dir={tmp_path}") == 0
-    record = json.loads((tmp_path / "export-openvino-int8" / "export.json").read_text())
-    assert record["comparison"]["split"] == "val" and record["comparison"]["grains"] > 0
+    monkeypatch.setattr("pollen_lab.inference.runtimes.int8.LARGEST_LOSS", 1)
+    monkeypatch.setattr("pollen_lab.inference.opening._has_gpu", lambda: False)
+    assert cli("train", *quick, "model=pollen_lite", "task.explained_grains=0", f"run_dir={tmp_path / 'run'}") == 0
+    assert cli("count", tmp_path / "run", tiny_slides / "val", "--out", tmp_path / "out", "--no-pictures") == 0
+    assert json.loads((tmp_path / "out" / "count.json").read_text())["settings"]["runtime"] == "openvino-int8"

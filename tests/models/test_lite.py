@@ -1,12 +1,17 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
 
 from pollen_lab.cli.composing import compose, run_settings
 from pollen_lab.core.detections import Detections
+from pollen_lab.core.errors import UserError
+from pollen_lab.datasets.fields import Dataset, Field
 from pollen_lab.inference.framing import suitable_scale
 from pollen_lab.models.building import build_detector
 from pollen_lab.models.detector import Target
+from pollen_lab.training.run import untrained_task
 
 
 @pytest.fixture
@@ -39,9 +44,20 @@ def test_a_grain_cut_by_the_field_teaches_whether_it_counts_but_not_one_cut_by_t
 
 
 @pytest.mark.parametrize(
-    ("sides", "taxa", "scale"),
-    [([80] * 20, 2, 0.25), ([80] * 20, 10, 0.4), ([80] * 16 + [20] * 4, 2, 0.75), ([30] * 18 + [700] * 2, 2, 0.3)],
+    ("sides", "taxa", "scale"), [([80] * 20, 2, 0.25), ([80] * 20, 10, 0.4), ([80] * 16 + [20] * 4, 2, 0.75)]
 )
-def test_the_scale_follows_the_number_of_taxa_and_the_extreme_grains(sides, taxa, scale):
+def test_the_scale_follows_the_number_of_taxa_and_the_small_grains(sides, taxa, scale):
     grains = Detections.of([[0, 0, side, side] for side in sides], np.arange(20) % taxa)
     assert suitable_scale(grains, None) == scale
+
+
+def test_large_grains_stay_within_its_reach_whatever_the_settings():
+    def scale(sides, *overrides):
+        grains = Detections.of([[0, 0, side, side] for side in sides], [0] * len(sides))
+        dataset = Dataset(Path(), "coco", ["Picea"], {"train": [Field(Path(), 900, 900, grains, {}, "")]}, [])
+        return untrained_task(run_settings(compose(["model=pollen_lite", *overrides])), dataset).card.framing.scale
+
+    assert scale([40] * 18 + [700] * 2) == scale([40] * 18 + [700] * 2, "data.grain_px=64") == 0.3
+    assert scale([40] * 19 + [700]) == 0.5
+    with pytest.raises(UserError, match="too wide"):
+        scale([40] * 18 + [700] * 2, "data.scale=1")

@@ -53,6 +53,13 @@ def estimate(sizes: np.ndarray, model: SizeModel, method: str, seed: int) -> Est
     """The result depends on neither the order of the grains nor any other sample."""
     if len(sizes) < MIN_GRAINS:
         return Estimate(Status.TOO_SMALL, f"Shares need {MIN_GRAINS} grains or more. Pool samples with --pool-cm.")
+    try:
+        return _fitted(sizes, model, method, seed)
+    except ArithmeticError as error:
+        return Estimate(Status.MISFIT, str(error))
+
+
+def _fitted(sizes: np.ndarray, model: SizeModel, method: str, seed: int) -> Estimate:
     random = np.random.default_rng(seed)
     tally = model.tally(sizes)
     weights = model.fit(tally)

@@ -9,7 +9,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pollen_lab.core.files import require_unused
+from pollen_lab.core.errors import UserError
+from pollen_lab.core.files import read_json, require_unused
 from pollen_lab.palaeo.mixture.estimate import SCALE_ERROR, Status
 from pollen_lab.palaeo.mixture.settings import UnmixSettings
 from pollen_lab.palaeo.mixture.sizes import read_sizes
@@ -26,6 +27,8 @@ _NAMED = 8  # samples in one message
 def unmix_core(sizes: Path, out: Path, settings: UnmixSettings) -> Mixture:
     """The work of `pollen-lab unmix`."""
     require_unused(out)
+    if not (settings.references or settings.species):
+        _require_birch(sizes if sizes.is_dir() else sizes.parent)
     mixture = unmix(read_sizes(sizes, settings.samples, settings.pool_cm), settings)
     _report(mixture)
     save_for_print(draw_sizes(mixture.sizes, mixture.references), out, "sizes")
@@ -33,6 +36,16 @@ def unmix_core(sizes: Path, out: Path, settings: UnmixSettings) -> Mixture:
         save_for_print(draw_shares(mixture), out, "shares")
     mixture.save(out)
     return mixture
+
+
+def _require_birch(measured: Path) -> None:
+    """Alder and hazel have a birch's size, so no fit would show the mistake."""
+    taxon = read_json(measured / "measure.json").get("taxon") if (measured / "measure.json").is_file() else None
+    if taxon and not taxon.casefold().startswith(("bet", "bir")):
+        raise UserError(
+            f"{measured} holds sizes of {taxon}, and the built-in references are of birch. Give --references, "
+            "or if these grains are birch, --species nana,pendula,pubescens."
+        )
 
 
 def _report(mixture: Mixture) -> None:

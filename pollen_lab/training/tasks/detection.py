@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from pollen_lab.augment.plan import AugmentationPlan
@@ -52,8 +53,9 @@ class Detection(Task):
         else:
             config = portable_config(settings.model)
             self.network = build_detector(config, len(self.taxa))
+        scale = _within_reach(data.scale, scale, grains, self.network.widest_grain_px)
         framing = frame_grains(
-            grains, data.scale or scale, settings.schedule.window, data.tile, self.network.size_multiple, data.planes
+            grains, scale, settings.schedule.window, data.tile, self.network.size_multiple, data.planes
         )
         if not self.network.takes_larger_tiles:
             framing = with_tiles_as_windows(framing, settings.schedule.window, self.network.size_multiple)
@@ -85,6 +87,16 @@ class Detection(Task):
     def load(self, folder: Path) -> tuple[Detector, float]:
         model = load_model(folder)
         return model.detector, model.card.threshold
+
+
+def _within_reach(asked: float | None, suitable: float, grains: Detections, widest_px: float) -> float:
+    """The scale to train at. A stray giant among the labels does not count as a large grain."""
+    most = round(widest_px / float(np.percentile(grains.sizes.max(1), 99, method="lower")), 3)
+    if asked and asked > most:
+        raise UserError(f"At data.scale={asked:g}, large grains are too wide for this model. Give {most:g} or less.")
+    if not asked and suitable > most:
+        log.warning("The scale is %g, not %g, so that this model can box the large grains.", most, suitable)
+    return asked or min(suitable, most)
 
 
 def _is_near(scale: float, other: float) -> bool:

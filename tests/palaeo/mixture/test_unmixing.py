@@ -137,3 +137,10 @@ def test_alike_species_are_named_in_the_tables(file):
     groups = mixture.groups.set_index("group")
     assert groups["lo95"]["Betula humilis + Betula pendula"] > 0.75
     assert groups["cannot_be_told_from"]["tree birch"] == "Betula humilis"
+
+
+def test_another_taxon_gets_no_shares_of_birch(cli, tmp_path, capsys):
+    (tmp_path / "sizes.csv").write_text("sample,width\n" + "a,22.4\n" * 60)
+    (tmp_path / "measure.json").write_text('{"taxon": "Alnus"}')
+    assert cli("unmix", tmp_path / "sizes.csv", "--medium", "silicone", "--out", tmp_path / "out") == 2
+    assert "sizes of Alnus" in capsys.readouterr().err and not (tmp_path / "out").exists()
