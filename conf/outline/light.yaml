@@ -8,9 +8,9 @@ outline:
   backbone: null # a timm model makes it DeepLabV3
   side: 96 # of a view, in pixels
   turns: 4 # views that vote on an outline
-  scored_grains: 200 # generated for each of val and test, when there is no data.root
+  scored_grains: 150 # generated for each of val and test, when there is no data.root
 
 schedule:
-  default_steps: 3000
-  optimizer: adamw
-  lr: 0.006
+  default_steps: 2000
+  optimizer: muon
+  lr: 0.008

@@ -17,4 +17,4 @@ data:
 
 schedule:
   batch_size: 16
-  validations: 3
+  validations: 1

@@ -27,8 +27,8 @@ data:
   group: sample
 
 schedule:
-  default_steps: 400
+  default_steps: 800
   optimizer: adamw
-  lr: 0.0015
+  lr: 0.001
   batch_size: 32
   validations: 1 # the last model is kept, so that the scores are not those of the luckiest one

@@ -6,8 +6,8 @@ from skimage.measure import find_contours
 
 _FINER, _FRACTION_BITS = 4, 4
 # A corner lies between two straight flanks, which run from near it to far from it.
-_FLANK_PX, _MOST_BEND_PX = (4, 9, 14), 0.2
-_LEAST_TURN, _MOST_BLUNTING_PX = np.radians(70), 2.5
+_FLANK_PX, _MOST_BEND_PX = (4, 9, 14), 0.15
+_LEAST_TURN, _MOST_BLUNTING_PX = np.radians(80), 2.5
 
 
 def coverage(outline: np.ndarray, side: int) -> np.ndarray:

@@ -11,6 +11,7 @@ from torchvision.models.segmentation.deeplabv3 import DeepLabHead
 
 from pollen_lab.models.backbones import timm_models
 from pollen_lab.models.blocks import ConvBlock
+from pollen_lab.models.rescaling import rescale_convolutions
 
 WIDTHS = (16, 32, 64, 96)  # of the light network, at strides 2 to 16
 
@@ -63,6 +64,7 @@ class DeepLabV3(OutlineNetwork):
     def __init__(self, backbone: str, pretrained: bool) -> None:
         super().__init__()
         self.body = timm_models.create(backbone, pretrained, features_only=True, out_indices=(-1,), output_stride=8)
+        rescale_convolutions(self.body)
         self.normalise = timm_models.Normalisation(self.body.pretrained_cfg)
         self.head = DeepLabHead(self.body.feature_info.channels()[0], 1)
 

@@ -14,7 +14,7 @@ FILL = 0.76  # of a zoomed view's side that the circle around the grain spans
 MOST_ZOOMS = 3
 SETTLED = 0.04  # of a view's side: how far the grain's circle may lie from where the zoom put it
 SMALLEST = 0.01  # of a view's area; anything less is no grain
-MOST_DOUBT = 0.1
+MOST_DOUBT = 0.075
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ from pytorch_lightning.loggers import Logger
 
 from pollen_lab.augment.plan import AugmentationPlan, plan_augmentation
 from pollen_lab.datasets.fields import Dataset, grains_per_taxon
-from pollen_lab.evaluation.outcomes import Outcome
 from pollen_lab.training.callbacks import History, ValidationHook
 from pollen_lab.training.fitting import fit
 from pollen_lab.training.hardware import choose_device
@@ -35,17 +34,8 @@ def augmentation_plan(settings: RunSettings, dataset: Dataset) -> AugmentationPl
     return plan_augmentation(config, dataset.taxa, counts.tolist())
 
 
-def train(
-    task: Task,
-    dataset: Dataset,
-    plan: AugmentationPlan,
-    settings: RunSettings,
-    started: float,
-    logger: Logger | None = None,
-    on_validation: ValidationHook | None = None,
-) -> list[Outcome] | None:
-    history = OutlineHistory if isinstance(task, Outlining) else History
-    return fit(task, dataset, plan, settings, started, logger, on_validation, history)
+def history_kind(task: Task) -> type[History]:
+    return OutlineHistory if isinstance(task, Outlining) else History
 
 
 def train_and_score(
@@ -65,7 +55,7 @@ def train_and_score(
         augmentation = plan.summary() if dataset.splits["train"] else "Every training grain is generated anew."
         log.info("%s\nModel: %s parameters.", augmentation, f"{parameters:,}")
         folder.update(parameters=parameters, augmentation=augmentation)
-        validated = train(task, dataset, plan, settings, started, logger, on_validation)
+        validated = fit(task, dataset, plan, settings, started, logger, on_validation, history_kind(task))
         folder.update(stage="trained")
     folder.checkpoint.unlink(missing_ok=True)
     best, threshold = task.load(folder.model)

@@ -10,7 +10,9 @@ from PIL import Image
 from pollen_lab.cli.composing import compose, run_settings
 from pollen_lab.datasets.contours import coverage
 from pollen_lab.datasets.synthetic.crops import draw_crop
+from pollen_lab.models.blocks import ConvBlock
 from pollen_lab.models.outline import build_outline_network
+from pollen_lab.models.rescaling import rescale_convolutions
 from pollen_lab.training.outline_views import GeneratedViews
 
 QUIET = ["logger=none", "model.pretrained=false", "trainer.accelerator=cpu"]
@@ -99,6 +101,16 @@ def test_the_papers_network_learns_at_its_own_size():
     images = torch.from_numpy(image).permute(2, 0, 1).expand(2, -1, -1, -1) / 255
     network.loss(images, [torch.from_numpy(coverage(points, 50))] * 2)["mask"].backward()
     assert next(network.parameters()).grad.abs().sum() > 0
+
+
+def test_rescaling_shrinks_large_weights_and_keeps_the_output():
+    network, images = torch.nn.Sequential(ConvBlock(3, 8, 3)).eval(), torch.rand(1, 3, 8, 8)
+    network[0].conv.weight.data *= 30
+    network[0].norm.running_mean += 2
+    network[0].norm.running_var += 50
+    before = network(images)
+    rescale_convolutions(network)
+    assert torch.allclose(network(images), before, atol=1e-4) and network[0].conv.weight.std() < 0.3
 
 
 @pytest.mark.parametrize(

@@ -11,17 +11,23 @@ from pollen_lab.evaluation.outcomes import Outcome
 from pollen_lab.inference.viewing import Viewing
 from pollen_lab.inference.views_in_torch import TorchViews
 from pollen_lab.models.classifier import GrainClassifier
+from pollen_lab.models.rescaling import rescale_convolutions
 from pollen_lab.morphometry.scoring import SELECTOR_HEADLINE, selector_outcomes, write_selector_results
-from pollen_lab.morphometry.selecting import TURNS, Selector
+from pollen_lab.morphometry.selecting import TURNS, FramedViewing, Selector
+from pollen_lab.training.settings import RunSettings
 from pollen_lab.training.tasks.classification import Classification
 
 
 class Selection(Classification):
     headline = SELECTOR_HEADLINE
 
+    def __init__(self, settings: RunSettings, dataset: Dataset) -> None:
+        super().__init__(settings, dataset)
+        rescale_convolutions(self.network)
+
     def viewing(self, dataset: Dataset, side: int) -> Viewing:
         """Every grain at one size, so that the choice favours no size."""
-        return Viewing(side=side, planes=1, large_grain_px=None)
+        return FramedViewing(side=side, planes=1, large_grain_px=None)
 
     def outcomes(self, network: GrainClassifier, device: torch.device, fields: Sequence[Field]) -> list[Outcome]:
         return selector_outcomes(Selector(self.card, TorchViews(network, device)), fields)

@@ -65,19 +65,21 @@ def _section(canvas: Canvas) -> tuple[np.ndarray, np.ndarray]:
     """Rows of radii: the wall's outside and inside, and both sides of a ring-shaped fold. And the pores' bearings."""
     rng, between = canvas.rng, canvas.between
     corners = int(rng.choice([3, 3, 3, 3, 3, 3, 2, 4, 5, 6]))
-    angular = between(0, 1) if canvas.chance(0.3) else between(0, 0.4)
-    body = 1 + angular * (_polygon(max(corners, 3)) - 1) + canvas.ratio(0.008, 0.06) * _wobble(canvas, 1.2)
+    angular = between(0, 1) if canvas.chance(0.2) else between(0, 0.4)
+    sides = max(corners, 3)
+    plan = _polygon(sides) if canvas.chance(0.5) else 1 + np.pi / sides**2 * (np.cos(sides * BEARINGS) - 1) / 2
+    body = 1 + angular * (plan - 1) + canvas.ratio(0.008, 0.06) * _wobble(canvas, 1.2)
     pores = (np.arange(corners) + rng.normal(0, 0.03, corners)) * 2 * np.pi / corners
     aside = np.abs((BEARINGS - pores[:, None] + np.pi) % (2 * np.pi) - np.pi)
     aside /= between(0.13, 0.27) * rng.uniform(0.8, 1.25, (corners, 1))
     porate = canvas.chance(0.85)
     swelling = porate * (np.exp(-(aside.clip(max=4) ** between(1.8, 3.5))) * rng.uniform(0.4, 1.2, (corners, 1))).sum(0)
     opening = porate * (np.exp(-((aside.clip(max=2) / 0.33) ** 2)) * rng.uniform(-0.6, 1, (corners, 1)).clip(0)).sum(0)
-    smooth = body + between(0.03, 0.18) * swelling
+    smooth = body + between(0.04, 0.2) * swelling
     outer = smooth - between(0, 0.09) * opening
     if canvas.chance(0.07):
         outer = outer + between(0.02, 0.1) * np.abs(np.sin(BEARINGS * rng.integers(7, 20))) ** between(1, 5)
-    wall = canvas.ratio(0.055, 0.2) * np.exp(between(0.05, 0.3) * _wobble(canvas, 0.8))
+    wall = canvas.ratio(0.065, 0.22) * np.exp(between(0.05, 0.3) * _wobble(canvas, 0.8))
     inner = np.minimum(smooth - wall - between(0, 0.22) * swelling, outer - 0.02)
     fold = body - wall - between(0, 0.13) + between(0.02, 0.08) * _wobble(canvas, 0.9)
     fold = np.minimum(fold, outer - 0.05)
@@ -107,21 +109,31 @@ def _walled_grain(canvas: Canvas, centre: complex, radius: float, stain: np.ndar
         between(0.08, 0.45) + between(0, 0.7) * min(strength, 1)
     )
 
-    refraction, sigma = canvas.ratio(0.35, 1.5), between(0.6, 1.4)
+    refraction, sigma = canvas.ratio(0.45, 1.7), between(0.6, 1.5)
     lens = canvas.lens(wall + folds + between(0, 0.5) * body + texture, sigma)
-    focus = between(-0.9, 1.0) + between(0.1, 0.6) * noise(between(12, 40))
-    soft = canvas.blurred(body, between(0.6, 1.1))
-    edge = between(0, 0.8) * (body - soft).clip(0) + between(-0.3, 0.6) * soft * (1 - soft) * chance(0.6)
+    focus = between(-0.7, 1.1) + between(0.2, 0.7) * noise(between(10, 30))
+    soft = canvas.blurred(body, between(0.6, 1.3))
+    edge = between(0, 0.8) * (body - soft).clip(0) + between(0, 0.6) * soft * (1 - soft) * chance(0.6)
     lining = canvas.lens(hollow, sigma) * between(-0.7, 0.7)
     shade = refraction * (edge * (1 + 0.4 * noise(15)) - lens * focus + lining) + 0.5 * texture
     shade += between(-0.02, 0.08) * body + between(-0.1, 0.25) * wall * (1 + 0.6 * noise(25))
+    glints = canvas.blurred((wall + folds) * noise(between(4, 9)), 0.8)
+    shade += glints * between(0, 0.2)
+    if chance(0.3 + 0.4 * min(strength, 1)):  # in oil the whole grain is a lens, whose rim is dark and dull
+        rim = (
+            body * (2.6 * (1 - canvas.blurred(body, between(1.5, 5)))).clip(0, 1) * (0.7 + 0.35 * noise(25)).clip(0, 1)
+        )
+        matter *= 1 - between(0.35, 0.95) * rim
+        shade += rim * between(0.15, 0.7) * min(0.25 + strength, 1)
+    # As people draw it: a dark line belongs to the wall, and a glow without the wall's colour is its halo.
+    shade = body * np.maximum(shade, -between(0.5, 0.9) * matter) + (1 - body) * np.minimum(shade, between(0.02, 0.14))
     spread = canvas.blurred(body, between(1.3, 3.2))
-    halo = spread * (1 - soft) * refraction * (between(-0.1, 1.2) + between(0, 0.35) * noise(30))
+    halo = spread * (1 - body) * refraction * (between(0, 1.3) + between(0, 0.35) * noise(30)).clip(0)
     fringe = np.sqrt(spread.clip(0)) * (1 - spread) ** 3 * (1 - soft) * between(0, 0.3)
     parts = [
         (matter, stain),
         (shade, GREY),
-        (halo, -GREY * canvas.rng.uniform(0.85, 1.15, 3)),
+        (halo, stain * between(0, 0.25 + 0.5 * min(strength, 1)) - canvas.rng.uniform(0.85, 1.15, 3)),
         (fringe, VIOLET * between(0, 0.7) + between(0, 0.5)),
         (lens * refraction, VIOLET * between(-0.6, 0.1)),
     ]

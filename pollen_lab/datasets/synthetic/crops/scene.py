@@ -21,7 +21,7 @@ def draw_crop(
     """(side, side, 3) uint8 RGB, and the (k, 2) outline of the grain, which just fits the given circle."""
     canvas, middle = Canvas(rng, side, radius / UNITS_PER_RADIUS * rng.uniform(0.85, 1.2)), complex(*centre)
     stain, strongest = canvas.stain()
-    strength = canvas.ratio(0.05, strongest)
+    strength = canvas.ratio(0.05, strongest) if canvas.chance(0.7) else strongest * canvas.between(0.35, 1)
     density, outline = any_grain(canvas, middle, radius, stain, strength)
     density *= not empty
     for _ in range(0 if empty else rng.choice(3, p=[0.82, 0.14, 0.04])):
@@ -73,7 +73,9 @@ def _photograph(canvas: Canvas, density: np.ndarray) -> np.ndarray:
     rng = canvas.rng
     lamp = canvas.between(140, 245) * rng.normal(1, 0.08 if canvas.chance(0.25) else 0.02, 3)
     image = cv2.transform(cv2.exp(-density), np.diag(lamp))
-    image = canvas.blurred(image, canvas.ratio(0.7, 2) if canvas.chance(0.15) else canvas.between(0.25, 0.7))
+    image = canvas.blurred(image, canvas.ratio(0.7, 1.8) if canvas.chance(0.3) else canvas.between(0.25, 0.7))
+    if canvas.chance(0.4):  # glare from what is out of focus
+        image += (canvas.blurred(image, canvas.between(1.5, 4)) - image) * canvas.between(0.1, 0.5)
     if canvas.chance(0.2):  # cameras sharpen
         image += (image - canvas.blurred(image, 1.2)) * canvas.between(0.3, 1.2)
     image += coloured((rng.standard_normal(image.shape[:2], np.float32), GREY * canvas.ratio(0.3, 4)))
