@@ -27,7 +27,7 @@ data:
   group: sample
 
 schedule:
-  default_steps: 800
+  default_steps: 1200
   optimizer: adamw
   lr: 0.001
   batch_size: 32

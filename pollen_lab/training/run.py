@@ -1,6 +1,7 @@
 """One run: from settings and data to a scored model in the run folder."""
 
 import logging
+from collections.abc import Callable
 
 import torch
 from pytorch_lightning.loggers import Logger
@@ -20,7 +21,12 @@ from pollen_lab.training.tasks.task import Task
 
 log = logging.getLogger(__name__)
 
-TASKS = {"detector": Detection, "classifier": Classification, "selector": Selection, "outline": Outlining}
+TASKS: dict[str, Callable[[RunSettings, Dataset], Task]] = {
+    "detector": Detection,
+    "classifier": Classification,
+    "selector": Selection,
+    "outline": Outlining,
+}
 
 
 def untrained_task(settings: RunSettings, dataset: Dataset) -> Task:
