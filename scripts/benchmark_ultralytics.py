@@ -44,9 +44,10 @@ def timed(command: list[object], log: Path, environment: dict[str, str]) -> Time
     def cpu_seconds() -> float:
         return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
+    environment = os.environ | environment | {"PYTHONDONTWRITEBYTECODE": ""}  # or each start would compile anew
     started, used = time.perf_counter(), cpu_seconds()
     with log.open("a") as output:
-        subprocess.run(list(map(str, command)), check=True, stdout=output, stderr=output, env=os.environ | environment)
+        subprocess.run(list(map(str, command)), check=True, stdout=output, stderr=output, env=environment)
     return {"seconds": time.perf_counter() - started, "cpu_seconds": cpu_seconds() - used}
 
 
@@ -168,7 +169,7 @@ def count(race: Race, options: argparse.Namespace) -> None:
         shutil.rmtree(out, ignore_errors=True)
         return race.ours("count", ours, scans, "--out", out, "--no-pictures")
 
-    our_count(race.scans(max(options.files)))
+    our_count(race.scans(min(options.files)))
     chosen = read_json(out / "count.json")["settings"]["runtime"]
     scored = ours / f"val-{chosen}"
     once(scored, partial(race.ours, "eval", ours, race.root, "--split", "val", "--runtime", chosen, "--out", scored))
@@ -178,6 +179,7 @@ def count(race: Race, options: argparse.Namespace) -> None:
     print(f"mAP50-95: ours {our_map:.3f}, {'not ' * (our_map < peer_map)}as good as the peer's {peer_map:.3f} in INT8")
     for runtime in options.peer_runtimes:
         commands[f"peer, {runtime}"] = lambda scans, name=runtime: race.peer("count", peer, name, scans, out / "peer")
+    race.peer("count", peer, "openvino-int8", race.scans(1), out / "peer")  # warms up, as our first count did
     for files in options.files:
         scans = race.scans(files)
         turns = [{name: command(scans)["seconds"] for name, command in commands.items()} for _ in range(options.turns)]

@@ -60,7 +60,7 @@ class Search:
             runtime=record.settings.runtime,
             sample_images=self._sample_images,
             megapixels=pixels / 1e6,
-            callers=_threads(frames),
+            callers=min(_threads(frames), _cores()),
         )
         return replace(opened, framing=opened.framing.model_copy(update={"scale": 1.0}))
 
@@ -72,11 +72,13 @@ class Search:
         """Stores each frame's findings, and yields it with the reason why it could not be read, if any."""
         second_stage = open_second_stage(self.store.record.model, self.store.record.classifier)
         search = partial(self._search, predictor, second_stage, _spread_over_samples(frames))
-        threads = ThreadPoolExecutor(_threads(frames))
+        threads, opencv_threads = ThreadPoolExecutor(_threads(frames)), cv2.getNumThreads()
+        cv2.setNumThreads(max(1, _cores() // _threads(frames)))
         try:
             yield from zip(frames, threads.map(search, frames), strict=True)
         finally:
             threads.shutdown(cancel_futures=True)
+            cv2.setNumThreads(opencv_threads)
 
     def _search(
         self, predictor: Predictor, second_stage: Renamer | None, judged: set[Frame], frame: Frame
@@ -132,7 +134,11 @@ def _spread_over_samples(frames: Sequence[Frame]) -> set[Frame]:
     return {frame for sample in samples for frame in sample[:: math.ceil(len(sample) / JUDGED_FRAMES)]}
 
 
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def _threads(frames: Sequence[Frame]) -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """One more than the cores, so that none stands idle while a thread waits for Python's lock."""
     fitting = PIXELS_IN_MEMORY // max(frame.pixels for frame in frames)
-    return max(1, min(cores, MOST_THREADS, fitting, len(frames)))
+    return max(1, min(_cores() + 1, MOST_THREADS, fitting, len(frames)))

@@ -97,7 +97,7 @@ class _Run:
     callers: int
 
     def fastest(self, megapixels: float) -> Network:
-        if not is_traceable(self.card) or _has_gpu():
+        if not is_traceable(self.card) or has_gpu():
             return self.in_pytorch()
         try:
             require_convertible(self.path, "openvino")
@@ -179,7 +179,7 @@ class _Run:
         return int8.scaled_sample(self.sample_images(), self.framing) if self.sample_images else []
 
 
-def _has_gpu() -> bool:
+def has_gpu() -> bool:
     """Asks torch, which is slow to import, only where there are signs of one."""
     apple_silicon = (platform.system(), platform.machine()) == ("Darwin", "arm64")
     if not (apple_silicon or shutil.which("nvidia-smi") or any(map(Path.exists, GPU_DEVICES))):

@@ -12,7 +12,7 @@ from pollen_lab import __version__
 from pollen_lab.core.errors import UserError, suggestion
 from pollen_lab.core.files import cache_folder
 from pollen_lab.inference.card import weights_beside
-from pollen_lab.inference.opening import _has_gpu
+from pollen_lab.inference.opening import has_gpu
 from pollen_lab.inference.runtimes.cache import cached
 from pollen_lab.inference.runtimes.converted import Converted, Record
 from pollen_lab.inference.runtimes.openvino_network import OpenVinoNetwork
@@ -29,7 +29,7 @@ def open_view_network(card_file: Path, side: int, runtime: str, callers: int) ->
     if runtime not in RUNTIMES:
         raise UserError(f"There is no runtime '{runtime}'. {suggestion(runtime, RUNTIMES)}")
     made_from = hashlib.sha256(card_file.read_bytes() + weights_beside(card_file).read_bytes()).hexdigest()
-    if runtime == "auto" and not _has_gpu():
+    if runtime == "auto" and not has_gpu():
         entry = cache_folder() / "runtimes" / f"views-{made_from[:24]}-{__version__}-{version('openvino')}"
         example = np.random.default_rng(0).integers(0, 256, (1, side, side, 3), np.uint8)
         try:

@@ -110,12 +110,13 @@ def _of_count(folder: CountFolder, taxon: str | None) -> Sources:
         raise UserError(f"The scans of this count are no longer in {record.scans}. Put them back, or count them anew.")
     grains, taxon = _of_taxon(read_table(folder.path / GRAINS_FILE, ["image", "taxon", "grain", *BOX]), taxon)
     boxes = np.column_stack([grains.numbers(grains.require(corner)) for corner in BOX])
-    columns = [grains.text(grains.require(name)) for name in ("image", "grain", "at_edge")]
+    columns = [grains.text(grains.require(name)) for name in ("image", "grain")]
+    cut = grains.answers(grains.require("at_edge"))
     by_image = defaultdict(list)
-    for line, box, image, name, at_edge in zip(grains.cells.index, boxes, *columns, strict=True):
+    for line, box, image, name, at_edge in zip(grains.cells.index, boxes, *columns, cut, strict=True):
         if (box[2:] <= box[:2]).any() or not name:
             raise UserError(f"{grains.path}, line {line}: the grain has no id, or its box is empty. Mend or remove it.")
-        by_image[image].append(Grain(name, box, at_edge.casefold() == "true"))
+        by_image[image].append(Grain(name, box, bool(at_edge)))
     images = read_table(folder.path / IMAGES_FILE, ["sample", "image", "files"])
     columns = [images.text(images.require(name)) for name in ("sample", "image", "files")]
     sources = []

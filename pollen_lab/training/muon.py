@@ -18,7 +18,7 @@ class Muon(torch.optim.AdamW):
     PyTorch's own Muon takes no convolutions, and computes in bfloat16, which most CPUs emulate slowly.
     """
 
-    def step(self, closure: Callable[[], Any] | None = None) -> Any:  # type: ignore[override]
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
         loss = closure() if closure else None
         for group in self.param_groups:
             alike = defaultdict(list)

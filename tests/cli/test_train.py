@@ -135,7 +135,7 @@ def test_a_backbone_that_the_model_would_ignore_is_refused(cli, capsys):
 def test_a_pollen_lite_run_ends_with_an_int8_export_that_count_takes(cli, quick, tiny_slides, tmp_path, monkeypatch):
     monkeypatch.setattr("pollen_lab.inference.runtimes.int8.FEWEST_GRAINS", 1)
     monkeypatch.setattr("pollen_lab.inference.runtimes.int8.LARGEST_LOSS", 1)
-    monkeypatch.setattr("pollen_lab.inference.opening._has_gpu", lambda: False)
+    monkeypatch.setattr("pollen_lab.inference.opening.has_gpu", lambda: False)
     assert cli("train", *quick, "model=pollen_lite", "task.explained_grains=0", f"run_dir={tmp_path / 'run'}") == 0
     assert cli("count", tmp_path / "run", tiny_slides / "val", "--out", tmp_path / "out", "--no-pictures") == 0
     assert json.loads((tmp_path / "out" / "count.json").read_text())["settings"]["runtime"] == "openvino-int8"

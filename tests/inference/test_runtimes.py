@@ -90,7 +90,7 @@ def assert_same_answers(network, reference):
 
 @pytest.fixture(autouse=True)
 def no_gpu(monkeypatch):
-    monkeypatch.setattr(opening, "_has_gpu", lambda: False)
+    monkeypatch.setattr(opening, "has_gpu", lambda: False)
     monkeypatch.setattr("pollen_lab.inference.torch_network.best_device", lambda: torch.device("cpu"))
 
 
@@ -199,7 +199,7 @@ def test_auto_converts_once_and_then_needs_no_torch(run, exported):
     program = """if True:
         import os, sys, pathlib, numpy
         from pollen_lab.inference import opening
-        opening._has_gpu = lambda: False
+        opening.has_gpu = lambda: False
         for path in sys.argv[1:]:
             predictor = opening.open_predictor(pathlib.Path(path))
             predictor(numpy.zeros((50, 70, 3), numpy.uint8))
@@ -229,7 +229,7 @@ def test_the_cache_follows_the_weights_and_mends_itself(own_run, in_float, empty
 def test_auto_takes_pytorch(obstacle, run, empty_cache, monkeypatch):
     match obstacle:
         case "gpu":
-            monkeypatch.setattr(opening, "_has_gpu", lambda: True)
+            monkeypatch.setattr(opening, "has_gpu", lambda: True)
         case "no library":
             monkeypatch.setattr(libraries, "find_spec", lambda name: None)
         case "no cache":
