@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from pollen_lab.core.errors import validated
+from pollen_lab.core.tables.table import as_written
 from pollen_lab.counting.cluster import search_on_cluster
 from pollen_lab.counting.folder import (
     COUNTS_FILE,
@@ -26,7 +27,7 @@ from pollen_lab.counting.reference import naming_of, read_reference
 from pollen_lab.counting.results import Results
 from pollen_lab.counting.scans import Frame, Scan, find_scans, frames_of
 from pollen_lab.counting.searching import SAMPLE_FRAMES, Search
-from pollen_lab.counting.tables import as_written, sample_columns, tables_named
+from pollen_lab.counting.tables import sample_columns, tables_named
 from pollen_lab.imaging.reading import ImageError
 from pollen_lab.inference.card import CLASSIFIER_FILE, ModelCard, model_folder
 from pollen_lab.inference.stages import joint_card

@@ -30,11 +30,6 @@ IMAGE_COLUMNS = [
 ]
 
 
-def as_written(cell: str) -> str:
-    """Without the apostrophe that keeps a spreadsheet from taking the cell for a formula."""
-    return cell[1:] if cell[:1] == "'" and cell.lstrip("' ").startswith(tuple("=+-@")) else cell
-
-
 def tables_named(stem: str, folders: Sequence[Path]) -> list[Path]:
     wanted = {f"{stem}.{suffix}" for suffix in ("csv", "tsv", "xlsx", "xls")}
     return [file for folder in folders for file in sorted(folder.glob("*.*")) if file.name.lower() in wanted]

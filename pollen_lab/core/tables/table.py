@@ -152,7 +152,7 @@ def read_table(path: Path, expected: Iterable[str] = ()) -> Table:
     width = max([len(header), *(len(cells) for _, cells in rows)])
     text = np.full((len(rows) + 1, width), "", dtype=object)
     for target, cells in zip(text, [header, *(cells for _, cells in rows)], strict=True):
-        target[: len(cells)] = [cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell for cell in cells]
+        target[: len(cells)] = list(map(as_written, cells))
     text = text[:, (text != "").any(axis=0)]
     frame = pd.DataFrame(text[1:], index=[line for line, _ in rows], columns=list(text[0]), dtype=object)
     return Table(path, frame, grid.separator)
@@ -183,3 +183,8 @@ def write_table(path: Path, frame: pd.DataFrame) -> None:
 
 def inert(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) and not is_number(value) else value
+
+
+def as_written(cell: str) -> str:
+    """Without the apostrophe that `inert` adds."""
+    return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell

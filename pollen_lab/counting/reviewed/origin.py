@@ -12,11 +12,12 @@ import pandas as pd
 
 from pollen_lab.core.errors import UserError
 from pollen_lab.core.tables import read_table
+from pollen_lab.core.tables.table import as_written
 from pollen_lab.counting.folder import COUNTS_FILE, GRAINS_FILE, IMAGES_FILE, CountFolder, Record, digest
 from pollen_lab.counting.naming import INDETERMINATE
 from pollen_lab.counting.reviewed.decisions import Box
 from pollen_lab.counting.scans import Frame, Scan
-from pollen_lab.counting.tables import GRAIN_COLUMNS, IMAGE_COLUMNS, as_written, tables_named
+from pollen_lab.counting.tables import GRAIN_COLUMNS, IMAGE_COLUMNS, tables_named
 from pollen_lab.palaeo.counts.samples import role_of
 
 _KEY_BYTES = 1 << 16
