@@ -1,13 +1,12 @@
 """Hydra's side of training: from overrides to checked settings."""
 
-import codecs
+import io
 import os
 import re
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, cast
 from unittest import mock
@@ -20,7 +19,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from pollen_lab.core.errors import UserError, suggestion, validated
-from pollen_lab.core.files import shipped_folder
+from pollen_lab.core.files import read_text, shipped_folder
 from pollen_lab.training.run_folder import RunFolder, flattened
 from pollen_lab.training.settings import RunSettings, was_launched
 
@@ -40,11 +39,11 @@ def run_with_hydra(task: Callable[[DictConfig], Any], arguments: Sequence[str]) 
     """Calls the task with the composed config, once or, after `-m`, once per job."""
     arguments = sorted(map(quoted, arguments), key=lambda argument: argument not in ("-m", "--multirun"))
     _refuse_changes_on_resume(arguments)
-    _refuse_marked_configs(arguments)
     _register_experiments()
     application = hydra.main(str(shipped_folder("conf")), "config", version_base="1.3")(task)
     with (
         _plain_errors(arguments),
+        mock.patch("hydra._internal.core_plugins.file_config_source.open", _open_config, create=True),
         mock.patch.object(sys, "argv", [sys.argv[0], *arguments]),
         mock.patch.dict(os.environ, HYDRA_FULL_ERROR="1"),
     ):
@@ -103,12 +102,11 @@ def _refuse_changes_on_resume(arguments: Sequence[str]) -> None:
         )
 
 
-def _refuse_marked_configs(arguments: Sequence[str]) -> None:
-    """After a byte order mark, Hydra overlooks the `# @package` line and puts the settings in the wrong place."""
-    for flag, folder in pairwise(arguments):
-        for file in Path(folder).glob("*/*.yaml") if flag in ("--config-dir", "-cd") else ():
-            if file.read_bytes().startswith(codecs.BOM_UTF8 + b"#"):
-                raise UserError(f"{file} begins with a byte order mark. Save it as UTF-8 without BOM.")
+def _open_config(path: str, **_: str) -> io.StringIO:
+    """Hydra itself reads only UTF-8, and overlooks the `# @package` line after a byte order mark."""
+    stream = io.StringIO(read_text(Path(path)), newline=None)
+    stream.name = path  # for YAML's messages
+    return stream
 
 
 def _new_run_dir(model_name: str) -> Path:
@@ -136,8 +134,8 @@ def _in_quotes(text: str) -> str:
 def _plain_errors(arguments: Sequence[str]) -> Iterator[None]:
     try:
         yield
-    except (UnicodeDecodeError, yaml.YAMLError) as error:
-        raise UserError(f"A config file is not valid YAML in UTF-8: {' '.join(str(error).split())}") from error
+    except yaml.YAMLError as error:
+        raise UserError(f"A config file is not valid YAML: {' '.join(str(error).split())}") from error
     except (HydraException, OmegaConfBaseException) as error:
         message = str(error).split("Config search path")[0].strip()
         mistyped = re.match(r"Could not override '([^']+)'", message)

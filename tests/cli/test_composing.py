@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+import yaml
 
 from pollen_lab.cli.composing import compose, quoted, run_settings
 
@@ -14,13 +15,16 @@ def test_folders_that_exist_can_be_swept(tmp_path):
     assert quoted(f"data.root={tmp_path},{tmp_path.parent}") == f"data.root='{tmp_path}','{tmp_path.parent}'"
 
 
-@pytest.mark.parametrize(
-    ("encoding", "status", "said"),
-    [("utf-8", 0, "width: 48"), ("utf-8-sig", 2, "byte order mark"), ("utf-16", 2, "UTF-8"), ("cp1252", 2, "UTF-8")],
-)
-def test_a_config_saved_on_windows_is_read_or_its_fault_named(cli, tmp_path, capsys, encoding, status, said):
-    lines = ["# @package _global_", "# größer", "defaults: [pollen_lite, _self_]", "model: {width: 48}"]
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_config_saved_on_windows_is_read(cli, tmp_path, capsys, encoding):
+    lines = ["# @package _global_", "defaults: [pollen_lite, _self_]", "model: {name: größer}"]
     (tmp_path / "model").mkdir()
     (tmp_path / "model" / "mine.yaml").write_bytes("\r\n".join(lines).encode(encoding))
-    assert cli("train", "--config-dir", tmp_path, "model=mine", "--cfg", "job") == status
-    assert said in "".join(capsys.readouterr())
+    assert cli("train", "--config-dir", tmp_path, "model=mine", "--cfg", "job") == 0
+    assert yaml.safe_load(capsys.readouterr().out)["model"]["name"] == "größer"
+
+
+def test_a_broken_config_is_named(cli, tmp_path, capsys):
+    (tmp_path / "mine.yaml").write_text("seed: [1")
+    assert cli("train", "--config-dir", tmp_path, "--config-name", "mine") == 2
+    assert "mine.yaml" in capsys.readouterr().err
