@@ -18,7 +18,7 @@ from pollen_lab.datasets.formats.folder import SPLITS, Folder, path_key
 from pollen_lab.datasets.formats.records import Labels, Record, Shape
 from pollen_lab.datasets.groups import group_namer
 from pollen_lab.datasets.loading import load_dataset
-from pollen_lab.datasets.relabelling import is_nonpollen, renamed
+from pollen_lab.datasets.relabelling import as_one_taxon
 from pollen_lab.imaging.reading import image_size, read_image
 
 log = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ _REMEDY = "Draw polygons in LabelMe or COCO form, or give a mask for each image:
 def load_outlines(root: Path, group: str | None = None) -> Dataset:
     """Every grain is of one class and has an outline."""
     dataset = _from_masks(Folder(root.expanduser().absolute()), group) or load_dataset(root, group, crops=False)
-    dataset = renamed(dataset, lambda taxon: None if is_nonpollen(taxon) else ANY_POLLEN)
+    dataset = as_one_taxon(dataset)
     splits = {name: list(map(_outlined, fields)) for name, fields in dataset.splits.items()}
     kept = {field.path: len(field.grains) for fields in splits.values() for field in fields}
     if not any(kept.values()):

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from pollen_lab.core.detections import Detections, box_areas, box_intersection
-from pollen_lab.core.taxa import NONPOLLEN, taxon_key
+from pollen_lab.core.taxa import ANY_POLLEN, NONPOLLEN, taxon_key
 from pollen_lab.datasets.fields import Dataset, Field
 from pollen_lab.imaging.reading import read_image
 
@@ -34,6 +34,15 @@ def renamed(dataset: Dataset, new_name: Callable[[str], str | None], first: Sequ
 
 def is_nonpollen(taxon: str) -> bool:
     return taxon_key(taxon) == taxon_key(NONPOLLEN)
+
+
+def without_nonpollen(dataset: Dataset) -> Dataset:
+    return renamed(dataset, lambda taxon: None if is_nonpollen(taxon) else taxon)
+
+
+def as_one_taxon(dataset: Dataset) -> Dataset:
+    """Every grain is just pollen."""
+    return renamed(without_nonpollen(dataset), lambda taxon: ANY_POLLEN, [ANY_POLLEN])
 
 
 def with_debris_boxes(dataset: Dataset, share: float) -> Dataset:

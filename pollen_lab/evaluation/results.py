@@ -9,7 +9,7 @@ from pollen_lab.core.errors import UserError, suggestion
 from pollen_lab.core.files import write_json
 from pollen_lab.core.taxa import ANY_POLLEN, OTHER, taxon_key
 from pollen_lab.datasets.fields import Dataset
-from pollen_lab.datasets.relabelling import is_nonpollen, renamed
+from pollen_lab.datasets.relabelling import as_one_taxon, is_nonpollen, renamed
 from pollen_lab.evaluation.metrics import HEADLINE, score
 from pollen_lab.evaluation.outcomes import Outcome, predict_fields, write_outcomes
 from pollen_lab.inference.card import ModelCard
@@ -77,7 +77,7 @@ def evaluate(
 def _in_model_taxa(dataset: Dataset, known: list[str]) -> Dataset:
     """Matches taxa by name. One that the model never learned is Other if it has that class, and else is missed."""
     if known == [ANY_POLLEN]:
-        return renamed(dataset, lambda taxon: None if is_nonpollen(taxon) else ANY_POLLEN, known)
+        return as_one_taxon(dataset)
     keys = {taxon_key(taxon) for taxon in known}
     unknown = [taxon for taxon in dataset.taxa if taxon_key(taxon) not in keys and not is_nonpollen(taxon)]
     has_other = taxon_key(OTHER) in keys

@@ -4,7 +4,7 @@ import logging
 from dataclasses import replace
 
 from pollen_lab.core.errors import UserError, suggestion
-from pollen_lab.core.taxa import ANY_POLLEN, OTHER, taxon_key
+from pollen_lab.core.taxa import OTHER, taxon_key
 from pollen_lab.datasets.composing import composed_fields
 from pollen_lab.datasets.crop_names import BY_SAMPLE, grouped_by_sample
 from pollen_lab.datasets.crops import with_grain_boxes
@@ -12,7 +12,7 @@ from pollen_lab.datasets.fields import Dataset, grains_per_taxon
 from pollen_lab.datasets.groups import read_each
 from pollen_lab.datasets.loading import load_dataset, without_undecodable
 from pollen_lab.datasets.outlined import load_outlines
-from pollen_lab.datasets.relabelling import is_nonpollen, renamed, with_debris_boxes
+from pollen_lab.datasets.relabelling import as_one_taxon, is_nonpollen, renamed, with_debris_boxes, without_nonpollen
 from pollen_lab.datasets.selections import as_selection
 from pollen_lab.datasets.splits import training_splits
 from pollen_lab.datasets.synthetic import cached_slides
@@ -72,10 +72,10 @@ def task_data(settings: RunSettings) -> Dataset:
         dataset = _for_sizing(settings)
     elif settings.task.name == "detector":
         dataset = training_data(settings.data)
-        if settings.classifier or settings.data.one_taxon:
-            dataset = renamed(dataset, lambda taxon: None if is_nonpollen(taxon) else taxon)
         if settings.data.one_taxon:
-            dataset = renamed(dataset, lambda taxon: ANY_POLLEN)
+            dataset = as_one_taxon(dataset)
+        elif settings.classifier:
+            dataset = without_nonpollen(dataset)
     else:
         dataset = split_data(settings.data)
     if settings.classifier:

@@ -10,7 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pollen_lab.core.errors import UserError
-from pollen_lab.core.files import read_json, require_unused
+from pollen_lab.core.files import require_unused
+from pollen_lab.morphometry.folder import MeasureFolder
 from pollen_lab.palaeo.mixture.estimate import SCALE_ERROR, Status
 from pollen_lab.palaeo.mixture.settings import UnmixSettings
 from pollen_lab.palaeo.mixture.sizes import read_sizes
@@ -28,7 +29,7 @@ def unmix_core(sizes: Path, out: Path, settings: UnmixSettings) -> Mixture:
     """The work of `pollen-lab unmix`."""
     require_unused(out)
     if not (settings.references or settings.species):
-        _require_birch(sizes if sizes.is_dir() else sizes.parent)
+        _require_birch(MeasureFolder(sizes if sizes.is_dir() else sizes.parent))
     mixture = unmix(read_sizes(sizes, settings.samples, settings.pool_cm), settings)
     _report(mixture)
     save_for_print(draw_sizes(mixture.sizes, mixture.references), out, "sizes")
@@ -38,12 +39,12 @@ def unmix_core(sizes: Path, out: Path, settings: UnmixSettings) -> Mixture:
     return mixture
 
 
-def _require_birch(measured: Path) -> None:
+def _require_birch(measured: MeasureFolder) -> None:
     """Alder and hazel have a birch's size, so no fit would show the mistake."""
-    taxon = read_json(measured / "measure.json").get("taxon") if (measured / "measure.json").is_file() else None
+    taxon = measured.record().taxon if measured.exists else None
     if taxon and not taxon.casefold().startswith(("bet", "bir")):
         raise UserError(
-            f"{measured} holds sizes of {taxon}, and the built-in references are of birch. Give --references, "
+            f"{measured.path} holds sizes of {taxon}, and the built-in references are of birch. Give --references, "
             "or if these grains are birch, --species nana,pendula,pubescens."
         )
 

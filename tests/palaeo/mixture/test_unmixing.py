@@ -3,6 +3,8 @@ import pandas as pd
 import pytest
 
 from pollen_lab.core.errors import UserError
+from pollen_lab.core.stored import write_stored
+from pollen_lab.morphometry.folder import Record
 from pollen_lab.palaeo.mixture.references import BIRCHES, read_references
 from pollen_lab.palaeo.mixture.settings import UnmixSettings
 from pollen_lab.palaeo.mixture.sizes import read_sizes
@@ -141,6 +143,7 @@ def test_alike_species_are_named_in_the_tables(file):
 
 def test_another_taxon_gets_no_shares_of_birch(cli, tmp_path, capsys):
     (tmp_path / "sizes.csv").write_text("sample,width\n" + "a,22.4\n" * 60)
-    (tmp_path / "measure.json").write_text('{"taxon": "Alnus"}')
+    folders = dict.fromkeys(["input", "images", "selector", "outline"], tmp_path)
+    write_stored(tmp_path / "measure.json", Record(taxon="Alnus", from_count=False, um_per_px=0.23, **folders))
     assert cli("unmix", tmp_path / "sizes.csv", "--medium", "silicone", "--out", tmp_path / "out") == 2
     assert "sizes of Alnus" in capsys.readouterr().err and not (tmp_path / "out").exists()
