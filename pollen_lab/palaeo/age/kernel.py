@@ -14,6 +14,8 @@ import numpy as np
 compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
 inlined = numba.njit(forceinline=True, error_model="numpy")
 
+NEARBY = 100  # sections. In a longer core most windows keep to about this size, so that the cost stays linear
+
 
 class Prior(NamedTuple):
     """Arrays hold a value per section, from the top down. A hiatus is a section of width 0."""
@@ -127,15 +129,16 @@ class _Move(NamedTuple):
 def _draw_move(prior: Prior, dates: Evidence, knots: np.ndarray, random: np.random.Generator) -> _Move:
     """The move back must be as likely, so a step's scale depends on nothing that the step changes."""
     sections = len(prior.width)
+    span = NEARBY if sections > NEARBY and sections * random.random() > NEARBY else sections
     kind = random.random()
     pivot = int(kind * max(8 * len(dates.age), 2 * sections))
     first = last = int(random.random() * (sections + 1))
     if pivot < len(dates.age):
         first, last = dates.section[pivot], dates.section[pivot] + 1
     elif kind > 0.65:
-        first = max(first + 1 - _any_length(random, 2 * sections), 0)
-        last = min(last - 1 + _any_length(random, 2 * sections), sections)
-    reach = 2 * _any_length(random, sections)
+        first = max(first + 1 - _any_length(random, 2 * span), 0)
+        last = min(last - 1 + _any_length(random, 2 * span), sections)
+    reach = 2 * _any_length(random, span)
     top = max(first - 1 - int(reach * random.random()), 0)
     bottom = min(last + 1 + int(reach * random.random()), sections)
 
