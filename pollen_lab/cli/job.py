@@ -29,7 +29,7 @@ from pollen_lab.training.data import task_data
 from pollen_lab.training.demo_budget import demo_notes, with_demo_budget
 from pollen_lab.training.fitting import fit
 from pollen_lab.training.hardware import choose_device, process_rank
-from pollen_lab.training.run import augmentation_plan, history_kind, train_and_score, untrained_task
+from pollen_lab.training.run import augmentation_plan, train_and_score, untrained_task
 from pollen_lab.training.run_folder import RunFolder
 from pollen_lab.training.settings import RunSettings
 from pollen_lab.training.tracking import tracked
@@ -65,7 +65,7 @@ class _Job:
                 time.sleep(0.1)
             self._run_stages(started)
             if task and folder.stage == "started":
-                fit(task, dataset, self.plan, settings, started, None, None, history_kind(task))
+                fit(task, dataset, self.plan, settings, started, None, None)
             return folder.path
         with folder.claimed(settings, fingerprint(dataset)):
             if folder.stage == "finished":

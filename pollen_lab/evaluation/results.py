@@ -50,8 +50,8 @@ def split_name(split: str, origin: Mapping[str, Any]) -> str:
     return ", ".join([f"{split} split", *(kind for kind in ("synthetic", "composited") if origin[kind])])
 
 
-def headline(scores: Mapping[str, Any]) -> str:
-    return "  ".join(f"{name} {'n/a' if scores[name] is None else format(scores[name], '.3f')}" for name in HEADLINE)
+def headline(scores: Mapping[str, Any], names: Sequence[str] = HEADLINE) -> str:
+    return "  ".join(f"{name} {'n/a' if scores[name] is None else format(scores[name], '.3f')}" for name in names)
 
 
 def evaluate(

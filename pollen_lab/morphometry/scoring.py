@@ -15,7 +15,7 @@ from pollen_lab.datasets.contours import coverage
 from pollen_lab.datasets.crop_names import site_of
 from pollen_lab.datasets.fields import Dataset, Field
 from pollen_lab.evaluation.outcomes import Outcome
-from pollen_lab.evaluation.results import METRICS_FILE, split_name, write_results
+from pollen_lab.evaluation.results import METRICS_FILE, headline, split_name, write_results
 from pollen_lab.imaging.reading import read_image
 from pollen_lab.inference.sightings import Sightings
 from pollen_lab.morphometry.geometry import measures
@@ -142,7 +142,3 @@ def write_outline_results(folder: Path, outcomes: Mapping[str, Sequence[Outlined
                 outlines = [*([one.found.points] if one.found else []), one.truth]
                 view = np.concatenate([one.truth.min(0), one.truth.max(0)])
                 sheets.add(tile(read_image(one.image), view, outlines, label, row.image))
-
-
-def headline(scores: Mapping[str, Any], names: Sequence[str]) -> str:
-    return "  ".join(f"{name} {'n/a' if scores[name] is None else format(scores[name], '.4f')}" for name in names)

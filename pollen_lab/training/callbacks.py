@@ -15,7 +15,6 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from pollen_lab.core.files import write_text
-from pollen_lab.evaluation.metrics import HEADLINE, score
 from pollen_lab.evaluation.outcomes import Outcome
 from pollen_lab.evaluation.results import headline
 from pollen_lab.training.budget import learning_rate
@@ -27,7 +26,6 @@ log = logging.getLogger(__name__)
 
 HISTORY_ROWS = 50
 WORK_PER_VALIDATION = 3  # training pixels per validation pixel, each of which costs about three passes
-BEST_BY = "map50_95"
 
 ValidationHook = Callable[[float, dict[str, float]], None]  # progress and the history row; may raise to stop the run
 
@@ -82,7 +80,7 @@ class History(StepCallback):
 
     @property
     def validated(self) -> list[dict[str, float]]:
-        return [row for row in self.rows if f"val/{BEST_BY}" in row]
+        return [row for row in self.rows if f"val/{self.validation.task.best_by}" in row]
 
     def _validation_is_due(self, learner: Learner) -> bool:
         """Decided by counts and never by timings, so that under a step budget a seed gives one result."""
@@ -98,15 +96,15 @@ class History(StepCallback):
     def _validate(self, trainer: pl.Trainer, learner: Learner) -> dict[str, float]:
         task, start = self.validation.task, time.time()
         outcomes = self.validation.outcomes(learner.trained, trainer)
-        scores = score(outcomes, task.taxa, task.threshold)
+        scores = task.scores(outcomes)
         if trainer.is_global_zero:
-            log.info("step %d, validation: %s", learner.step, headline(scores))
-            if all(scores[BEST_BY] >= row[f"val/{BEST_BY}"] for row in self.validated):
+            log.info("step %d, validation: %s", learner.step, headline(scores, task.followed))
+            if all(scores[task.best_by] >= row[f"val/{task.best_by}"] for row in self.validated):
                 task.save(self.folder.model, learner.trained, scores["threshold"])
                 self.best_outcomes = outcomes
         losses = self.validation.losses(learner.trained, learner.device)
         learner.budget.validation_seconds = time.time() - start
-        return {f"val/{name}": scores[name] for name in HEADLINE} | {f"val_loss/{k}": v for k, v in losses.items()}
+        return {f"val/{name}": scores[name] for name in task.followed} | {f"val_loss/{k}": v for k, v in losses.items()}
 
     def state_dict(self) -> dict[str, Any]:
         return {"rows": self.rows}

@@ -55,7 +55,6 @@ def fit(
     started: float,
     logger: Logger | None,
     on_validation: ValidationHook | None,
-    history_kind: type[History] = History,
 ) -> list[Outcome] | None:
     """Trains until the budget is used up, leaving the best model in the run folder.
 
@@ -87,7 +86,7 @@ def fit(
                 device=str(device), precision=precision, micro_batch=micro_batch, epoch_size=samples.epoch_size
             )
         workers = hardware.choose_workers(schedule.workers, device, settings.trainer.devices)
-        history = history_kind(folder, validation, on_validation)
+        history = History(folder, validation, on_validation)
         callbacks = [history, Checkpoints(folder, settings.trainer.checkpoint_minutes), ProgressBar(history)]
         checkpoint = folder.checkpoint if folder.checkpoint.is_file() else None
         if checkpoint:

@@ -8,14 +8,14 @@ from pytorch_lightning.loggers import Logger
 
 from pollen_lab.augment.plan import AugmentationPlan, plan_augmentation
 from pollen_lab.datasets.fields import Dataset, grains_per_taxon
-from pollen_lab.training.callbacks import History, ValidationHook
+from pollen_lab.training.callbacks import ValidationHook
 from pollen_lab.training.fitting import fit
 from pollen_lab.training.hardware import choose_device
 from pollen_lab.training.run_folder import RunFolder
 from pollen_lab.training.settings import RunSettings
 from pollen_lab.training.tasks.classification import Classification
 from pollen_lab.training.tasks.detection import Detection
-from pollen_lab.training.tasks.outlining import OutlineHistory, Outlining
+from pollen_lab.training.tasks.outlining import Outlining
 from pollen_lab.training.tasks.selection import Selection
 from pollen_lab.training.tasks.task import Task
 
@@ -40,10 +40,6 @@ def augmentation_plan(settings: RunSettings, dataset: Dataset) -> AugmentationPl
     return plan_augmentation(config, dataset.taxa, counts.tolist())
 
 
-def history_kind(task: Task) -> type[History]:
-    return OutlineHistory if isinstance(task, Outlining) else History
-
-
 def train_and_score(
     task: Task,
     dataset: Dataset,
@@ -61,7 +57,7 @@ def train_and_score(
         augmentation = plan.summary() if dataset.splits["train"] else "Every training grain is generated anew."
         log.info("%s\nModel: %s parameters.", augmentation, f"{parameters:,}")
         folder.update(parameters=parameters, augmentation=augmentation)
-        validated = fit(task, dataset, plan, settings, started, logger, on_validation, history_kind(task))
+        validated = fit(task, dataset, plan, settings, started, logger, on_validation)
         folder.update(stage="trained")
     folder.checkpoint.unlink(missing_ok=True)
     best, threshold = task.load(folder.model)

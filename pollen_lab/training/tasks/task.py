@@ -9,7 +9,7 @@ import torch
 
 from pollen_lab.augment.plan import AugmentationPlan
 from pollen_lab.datasets.fields import Dataset, Field
-from pollen_lab.evaluation.metrics import HEADLINE
+from pollen_lab.evaluation.metrics import HEADLINE, score
 from pollen_lab.evaluation.outcomes import Outcome
 from pollen_lab.evaluation.results import write_results
 from pollen_lab.training.samples import Samples
@@ -22,6 +22,8 @@ class Task(ABC):
     lr_factor: float = 1.0
     threshold: float | None = None  # the confidence to score at; None: the best on validation
     headline: Sequence[str] = HEADLINE  # the keys of metrics.json that sum it up
+    followed: Sequence[str] = HEADLINE  # the scores that each validation records
+    best_by: str = "map50_95"  # the one of them that chooses the model to keep
 
     @abstractmethod
     def samples(self, fields: Sequence[Field], plan: AugmentationPlan | None, seed: int, file: Path) -> Samples:
@@ -29,6 +31,10 @@ class Task(ABC):
 
     @abstractmethod
     def outcomes(self, network: Any, device: torch.device, fields: Sequence[Field]) -> list[Outcome]: ...
+
+    def scores(self, outcomes: Sequence[Any]) -> dict[str, Any]:
+        """A validation's, with the `threshold` that they hold for."""
+        return score(outcomes, self.taxa, self.threshold)
 
     @abstractmethod
     def pixels(self, fields: Sequence[Field]) -> float:
