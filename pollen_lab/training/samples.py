@@ -19,13 +19,26 @@ Sample = tuple[np.ndarray, Target | torch.Tensor]  # an outline model's target i
 
 
 class Batch(NamedTuple):
+    """The targets travel joined, as each tensor takes its own time to reach a GPU from a loader process."""
+
     pixels: torch.Tensor  # (b, side, side, 3) uint8
-    targets: list[Target]
+    joined: Target | torch.Tensor
+    counts: list[int]  # of each sample's rows in it
+
+    @property
+    def targets(self) -> Sequence[Target | torch.Tensor]:
+        if isinstance(self.joined, Target):
+            return list(map(Target, *(part.split(self.counts) for part in self.joined)))
+        return self.joined.split(self.counts)
 
 
 def collate(samples: Sequence[Sample]) -> Batch:
     images, targets = zip(*samples, strict=True)
-    return Batch(torch.from_numpy(np.stack(images)), list(targets))
+    pixels = torch.from_numpy(np.stack(images))
+    if isinstance(targets[0], Target):
+        boxes, labels = zip(*targets, strict=True)
+        return Batch(pixels, Target(torch.cat(boxes), torch.cat(labels)), list(map(len, labels)))
+    return Batch(pixels, torch.cat(targets), list(map(len, targets)))
 
 
 class Samples(torch.utils.data.Dataset, ABC):
