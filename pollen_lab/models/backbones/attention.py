@@ -9,6 +9,7 @@ from torch.nn import functional as F
 
 REDUCTION = 16
 LOG2_E = math.log2(math.e)  # on CPUs, exp2 takes as little as a third of exp's time
+BAND_BYTES = 2**20  # of a map, pooled at a time, so that the working stays in a CPU's cache
 GATE_BIAS = 2.0  # gates start nearly open, so that a pretrained ResNet keeps its features
 SPATIAL_BIAS = -5.0  # Eq. 10 adds a positive map in every unit: from 0.007, even 50 of them stay small
 
@@ -26,12 +27,16 @@ class DualPooling(nn.Module):
         self.alpha_logit = nn.Parameter(torch.zeros(()))
 
     def forward(self, x: Tensor) -> Tensor:
-        soft, peak = _plain_pools(x) if torch.jit.is_tracing() else _SoftAndMaxPool.apply(x)
+        soft, peak = _plain_pools(x) if _is_traced() else _SoftAndMaxPool.apply(x)
         return peak + self.alpha_logit.sigmoid() * (soft - peak)
 
 
+def _is_traced() -> bool:
+    return bool(torch.jit.is_tracing()) or torch.compiler.is_compiling()
+
+
 def _plain_pools(x: Tensor) -> tuple[Tensor, Tensor]:
-    """For export, which can't see into an autograd function."""
+    """For exporters and compilers, which fuse these steps by themselves."""
     peak = x.amax((2, 3), keepdim=True)
     weights = (x - peak).exp()
     return (weights * x).mean((2, 3)) / weights.mean((2, 3)), peak.flatten(1)
@@ -44,11 +49,14 @@ class _SoftAndMaxPool(torch.autograd.Function):
     def forward(ctx: Any, x: Tensor) -> tuple[Tensor, Tensor]:
         cells = _by_cell(x)
         peak = cells.amax(1, keepdim=True)
-        below = (cells - peak).mul_(LOG2_E)
-        weights = below.exp2()
         wide = torch.float32 if x.dtype == torch.float16 else None  # a sum over a large map overflows float16
-        total = weights.sum(1, keepdim=True, dtype=wide)
-        soft_below = weights.mul_(below).sum(1, keepdim=True, dtype=wide) / (total * LOG2_E)
+        sums = []
+        for band in cells.chunk(math.ceil(cells[0].nbytes / BAND_BYTES) if x.is_cpu else 1, 1):
+            below = (band - peak).mul_(LOG2_E)
+            weights = below.exp2()
+            sums.append([weights.sum(1, True, dtype=wide), weights.mul_(below).sum(1, True, dtype=wide)])
+        total, weighted = (torch.cat(parts, 1).sum(1, True, dtype=parts[0].dtype) for parts in zip(*sums, strict=True))
+        soft_below = weighted / (total * LOG2_E)
         ctx.save_for_backward(x, peak, total, soft_below)
         return (peak + soft_below).flatten(1), peak.flatten(1)
 
@@ -95,7 +103,7 @@ class SqueezeExcitation(nn.Module):
 
 
 class DualPathExcitation(nn.Module):
-    """DPEB, Eq. 6-10: channels are gated, and one spatial map is added to them all."""
+    """DPEB, Eq. 6-10: channels are gated, and one spatial map is added to them all. Without gradients, in place."""
 
     one_tap_each: Tensor
 
@@ -113,4 +121,5 @@ class DualPathExcitation(nn.Module):
         taps = self.spatial_taps.T.contiguous().to(gate.dtype) * gate[:, None]
         by_tap = _by_cell(x) @ taps.transpose(1, 2) / x.shape[1]  # thrice as fast as with taps stored by channel
         spatial = F.conv2d(_as_map(by_tap, x), self.one_tap_each, self.spatial_bias, padding=1).sigmoid()
-        return torch.addcmul(spatial, x, gate[..., None, None])
+        in_place = not (torch.is_grad_enabled() or _is_traced())
+        return torch.addcmul(spatial, x, gate[..., None, None], out=x if in_place else None)

@@ -42,7 +42,9 @@ def deformable(x, taps, offsets):
     return deform_conv2d(x, everywhere, taps.view(-1, 1, 3, 3), padding=1)
 
 
-def test_dual_pooling_is_eq_2_to_5(x):
+@pytest.mark.parametrize("band_bytes", [2**20, 2**9])
+def test_dual_pooling_is_eq_2_to_5(x, monkeypatch, band_bytes):
+    monkeypatch.setattr("pollen_lab.models.backbones.attention.BAND_BYTES", band_bytes)
     block, cells = randomised(DualPooling()), x.flatten(2)
     weights = cells.exp() / cells.exp().sum(2, keepdim=True)
     alpha = block.alpha_logit.sigmoid()
@@ -67,6 +69,8 @@ def test_dual_path_excitation_is_eq_6_to_10(x):
     recalibrated = gate[..., None, None] * x
     spatial = (depthwise(recalibrated, block.spatial_taps).mean(1, keepdim=True) + block.spatial_bias).sigmoid()
     assert_same(block(x), recalibrated + spatial, [x, *block.parameters()])
+    with torch.no_grad():
+        torch.testing.assert_close(block(x.clone()), recalibrated + spatial, rtol=1e-4, atol=1e-4)
 
 
 def test_squeeze_excitation_is_senets(x):
