@@ -1,23 +1,19 @@
-"""A count's folder: the record of what is being counted, and what was found in each frame so far."""
+"""A count's folder: its files, and the record of what is being counted."""
 
 import hashlib
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
-import numpy as np
-import safetensors.numpy
 from pydantic import BaseModel, Field
 
 from pollen_lab.core.errors import UserError
-from pollen_lab.core.files import atomic, exclusive, require_unused
+from pollen_lab.core.files import exclusive, require_unused
 from pollen_lab.core.stored import read_stored, write_stored
-from pollen_lab.counting.scans import RECORD_FILE, Frame
+from pollen_lab.counting.scans import RECORD_FILE
 from pollen_lab.inference.framing import Planes
-from pollen_lab.inference.sightings import Sightings
 
 GRAINS_FILE, COUNTS_FILE, IMAGES_FILE = "grains.csv", "counts.csv", "images.csv"
 CORRECTED_FILE, INTERVALS_FILE = "counts_corrected.csv", "intervals.csv"
@@ -48,17 +44,6 @@ class Record(BaseModel, frozen=True):
     notes: list[str] = []
 
 
-@dataclass(frozen=True, eq=False)
-class Findings:
-    """What one frame showed."""
-
-    grains: Sightings  # in the frame's pixels
-    planes: np.ndarray  # in which each grain is sharpest
-    sharpest_plane: int
-    appearance: np.ndarray
-    thumbnail: np.ndarray  # JPEG bytes, for placing the frame against its neighbours
-
-
 def digest(files: list[Path]) -> str:
     hashed = hashlib.sha256()
     for file in files:
@@ -69,7 +54,10 @@ def digest(files: list[Path]) -> str:
 
 def stamp(file: Path) -> tuple[int, int]:
     """Changes when the file does. A broken link has one too."""
-    status = file.stat() if file.exists() else file.lstat()
+    try:
+        status = file.stat()
+    except OSError:
+        status = file.lstat()
     return status.st_size, status.st_mtime_ns
 
 
@@ -125,39 +113,6 @@ class CountFolder:
             "Keep this folder, which holds an expert's decisions. Count into a new one, "
             f"and bring them over with `pollen-lab review NEW --from {shlex.quote(str(self.path))}`."
         )
-
-
-@dataclass(frozen=True)
-class FindingsStore:
-    """A file per frame. Its name follows from the model, the settings and the image, so nothing stale is ever read."""
-
-    folder: Path
-    record: Record
-
-    @cached_property
-    def _settings(self) -> dict[str, object]:
-        return self.record.settings.model_dump()
-
-    def _file(self, frame: Frame, suffix: str = "safetensors") -> Path:
-        stamps = [self.record.files[file] for file in frame.scan.files]
-        source = (self.record.model_digest, self._settings, frame.name, frame.region, stamps)
-        return self.folder / f".frames/{hashlib.sha256(repr(source).encode()).hexdigest()[:24]}.{suffix}"
-
-    def __contains__(self, frame: Frame) -> bool:
-        return self._file(frame).is_file() or self._file(frame, "npz").is_file()
-
-    def save(self, frame: Frame, findings: Findings) -> None:
-        arrays = vars(findings) | vars(findings.grains)
-        del arrays["grains"]
-        with atomic(self._file(frame)) as partial:
-            partial.write_bytes(safetensors.numpy.save({k: np.asarray(v, order="C") for k, v in arrays.items()}))
-
-    def load(self, frame: Frame) -> Findings:
-        """Counts of release 0.1 hold npz files."""
-        file = self._file(frame)
-        saved = safetensors.numpy.load(file.read_bytes()) if file.is_file() else dict(np.load(self._file(frame, "npz")))
-        grains = Sightings(saved["boxes"], saved["taxon_scores"])
-        return Findings(grains, saved["planes"], int(saved["sharpest_plane"]), saved["appearance"], saved["thumbnail"])
 
 
 def _difference(earlier: Record, wanted: Record) -> str | None:

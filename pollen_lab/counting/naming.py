@@ -15,6 +15,7 @@ INDETERMINATE = "Indeterminate"
 CLOSE_SECOND = 0.8  # a runner-up with this share of the best score leaves the taxon open
 ENCLOSED = 0.9  # a part has this share of its box inside its grain's box,
 CENTRAL = 0.6  # and its centre within this share of the grain's radius. A neighbour in the box's corner has not
+BOXES_AT_A_TIME = 64  # are compared with all the others
 
 
 def grain_scores(taxon_scores: np.ndarray) -> np.ndarray:
@@ -34,13 +35,19 @@ class Naming:
 
     def grains(self, seen: Sightings) -> Sightings:
         """Without faint boxes, and without those that are only a part of a surer grain, such as a bladder."""
-        seen = seen[grain_scores(seen.taxon_scores) >= self.grain_threshold]
-        scores, areas = grain_scores(seen.taxon_scores), box_areas(seen.boxes)
-        centres, radii = (seen.boxes[:, :2] + seen.boxes[:, 2:]) / 2, (seen.boxes[:, 2:] - seen.boxes[:, :2]) / 2
+        scores = grain_scores(seen.taxon_scores)
+        sure = scores >= self.grain_threshold
+        seen, scores = seen[sure], scores[sure]
         is_part = np.zeros(len(seen), bool)
-        for index, box in enumerate(seen.boxes):
-            around = (scores > scores[index]) & (box_intersection(seen.boxes, box) > ENCLOSED * areas[index])
-            is_part[index] = (np.hypot(*((centres[around] - centres[index]) / radii[around]).T) < CENTRAL).any()
+        for first in range(0, len(seen), BOXES_AT_A_TIME):
+            boxes = seen.boxes[first : first + BOXES_AT_A_TIME, None]
+            part, whole = np.nonzero(box_intersection(boxes, seen.boxes) > ENCLOSED * box_areas(boxes))
+            surer = scores[whole] > scores[first + part]
+            if surer.any():
+                part, around = first + part[surer], seen.boxes[whole[surer]]
+                shift = seen.boxes[part] - around
+                from_centre = (shift[:, :2] + shift[:, 2:]) / (around[:, 2:] - around[:, :2])  # in its radii
+                is_part[part[np.hypot(*from_centre.T) < CENTRAL]] = True
         return seen[~is_part]
 
     def labels(self, taxon_scores: np.ndarray) -> np.ndarray:

@@ -1,24 +1,26 @@
-"""How far a count has come: a bar on a terminal, and elsewhere a line now and then."""
+"""How far the work has come: a bar on a terminal, and elsewhere a line now and then."""
 
 import logging
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from datetime import timedelta
+from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
-
-from pollen_lab.counting.scans import Frame
 
 log = logging.getLogger(__name__)
 
 LINE_SECONDS = 20
 
+Item = TypeVar("Item")
+
 
 def with_progress(
-    searched: Iterable[tuple[Frame, str | None]], frames: Sequence[Frame]
-) -> Iterator[tuple[Frame, str | None]]:
-    console, total = Console(stderr=True), sum(frame.pixels for frame in frames)
+    items: Iterable[Item], unit: str, count: int, work: Callable[[Item], int] = lambda _: 1, total: int | None = None
+) -> Iterator[Item]:
+    """Passes on `count` items. Where they differ in `work`, `total` is that of them all."""
+    console, total = Console(stderr=True), total or count
     columns = BarColumn(), TaskProgressColumn(), TextColumn("{task.description}")
     bar = Progress(*columns, console=console)
     task, done = bar.add_task("starting", total=total), 0
@@ -27,15 +29,15 @@ def with_progress(
     if console.is_terminal:
         bar.start()
     try:
-        for number, (frame, fault) in enumerate(searched, 1):
-            done, now = done + frame.pixels, time.monotonic()
+        for number, item in enumerate(items, 1):
+            done, now = done + work(item), time.monotonic()
             left = timedelta(seconds=round((now - started) * (total - done) / done))
-            status = f"frame {number:,} of {len(frames):,}, about {left} left"
+            status = f"{unit} {number:,} of {count:,}, about {left} left"
             bar.update(task, completed=done, description=status)
             if not console.is_terminal and (now > next_line or done == total):
                 log.info("%3.0f%%  %s", 100 * done / total, status)
                 next_line = now + LINE_SECONDS
-            yield frame, fault
+            yield item
     finally:
         if console.is_terminal:
             bar.stop()

@@ -28,15 +28,17 @@ class Results:
     def write(self, scans: Sequence[Scan], frames: Sequence[Frame], faults: Mapping[Scan, str]) -> list[str]:
         """Returns what the user should know of the results."""
         card, store, naming = self.search.card, self.search.store, self.search.naming
+        files: dict[str, dict[Frame, Path]] = defaultdict(dict)
+        for frame, file in store.files(frames).items():
+            files[frame.scan.sample][frame] = file
         by_sample = defaultdict(list)
-        for frame in frames:
-            if frame in store:
-                by_sample[frame.scan.sample].append(frame)
+        for scan in scans:
+            by_sample[scan.sample].append(scan)
         notes, grain_tables, image_tables, labelled = list(self._model_notes(frames)), [], [], []
         for sample in self.samples["sample"]:
-            placed = put_together({frame: store.load(frame) for frame in by_sample[sample]}, self.positions, card)
-            grain_tables.append(tables.grain_rows(placed, card.taxa, naming))
-            image_tables.append(tables.image_rows([scan for scan in scans if scan.sample == sample], placed, faults))
+            placed = put_together(store.load(files[sample]), self.positions, card)
+            grain_tables.append(tables.grain_rows(placed, card.taxa, naming, store.record.settings.pictures))
+            image_tables.append(tables.image_rows(by_sample[sample], placed, faults))
             notes += self._sample_notes(sample, placed, grain_tables[-1])
             labelled += labelled_images(placed, naming) if store.record.settings.pictures else []
         grains = pd.concat([table for table in grain_tables if len(table)] or grain_tables, ignore_index=True)
@@ -46,7 +48,7 @@ class Results:
             for crop in grains["crop"][~grains["counted"]]:
                 (store.folder / crop).unlink(missing_ok=True)
         else:
-            grains["crop"] = images["overview"] = ""
+            images["overview"] = ""
         self._write_tables(grains[grains["counted"]][tables.GRAIN_COLUMNS], images)
         return notes + _position_notes(images)
 
@@ -56,7 +58,8 @@ class Results:
     def _write_tables(self, grains: pd.DataFrame, images: pd.DataFrame) -> None:
         taxa, samples = self.search.card.taxa, tables.with_unreadable(self.samples, images)
         counts = tables.tally(grains, images, taxa)
-        write_table(self._file(folder.GRAINS_FILE), grains)
+        repeated = ["sample", "image", "taxon", "best_taxon", "runner_up"]  # a category is made safe only once
+        write_table(self._file(folder.GRAINS_FILE), grains.astype(dict.fromkeys(repeated, "category")))
         write_table(self._file(folder.IMAGES_FILE), images)
         if self.reference:
             intervals = tables.corrected_rows(counts, taxa, self.reference.confusion)

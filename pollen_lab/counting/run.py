@@ -11,11 +11,11 @@ import pandas as pd
 from pollen_lab.core.errors import validated
 from pollen_lab.core.tables.table import as_written
 from pollen_lab.counting.cluster import search_on_cluster
+from pollen_lab.counting.findings import FindingsStore
 from pollen_lab.counting.folder import (
     COUNTS_FILE,
     GRAINS_FILE,
     CountFolder,
-    FindingsStore,
     Record,
     Settings,
     digest,
@@ -49,6 +49,10 @@ class Count:
     @property
     def grains(self) -> pd.DataFrame:
         return self.table(GRAINS_FILE)
+
+    @property
+    def grain_count(self) -> int:
+        return len(pd.read_csv(self.folder / GRAINS_FILE, usecols=["x1"]))
 
     def table(self, name: str) -> pd.DataFrame:
         """One of the folder's tables. Names stay text, though they may look like numbers."""
@@ -148,7 +152,8 @@ def _search(
     folder: CountFolder, search: Search, frames: Sequence[Frame], slurm: Mapping[str, str | int] | None
 ) -> tuple[Search, dict[Scan, str]]:
     """Settles the runtime for good, and searches the frames that have no findings yet."""
-    record, left = search.store.record, [frame for frame in frames if frame not in search.store]
+    record, done = search.store.record, search.store.files(frames)
+    left = [frame for frame in frames if frame not in done]
     if not left:
         folder.write_record(record)
         return search, {}
@@ -162,4 +167,6 @@ def _search(
     searched = (
         search.run(predictor, left) if slurm is None else search_on_cluster(search, left, slurm, folder.path / "slurm")
     )
-    return search, {frame.scan: fault for frame, fault in with_progress(searched, left) if fault}
+    shown = with_progress(searched, "frame", len(left), lambda one: one[0].pixels, sum(frame.pixels for frame in left))
+    faults = dict(shown)
+    return search, {frame.scan: fault for frame in left if (fault := faults[frame])}

@@ -4,12 +4,13 @@ import itertools
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import cv2
 import numpy as np
 
 from pollen_lab.core.detections import box_iou
-from pollen_lab.counting.folder import Findings
+from pollen_lab.counting.findings import Findings
 from pollen_lab.counting.overlaps import View, counted_once
 from pollen_lab.counting.positions import Position
 from pollen_lab.counting.scans import Frame, Scan
@@ -34,13 +35,13 @@ class Placed:
         self.counted = np.ones(len(self.findings.grains), bool)
 
     def view(self, corner: Sequence[float] | np.ndarray = (0, 0)) -> View:
-        shift, grains = np.tile(corner, 2), self.findings.grains
+        shift, grains = np.array([*corner, *corner]), self.findings.grains
         return View(np.add((0, 0, *self.frame.size), shift), grains.boxes + shift, grains.scores, EDGE_PX / self.scale)
 
-    @property
+    @cached_property
     def boxes(self) -> np.ndarray:
         """In the pixels of the image, which is more than the frame if it is a slide."""
-        return self.view(self.frame.corner).boxes
+        return self.findings.grains.boxes + self.frame.corner * 2
 
     @property
     def thumbnail(self) -> np.ndarray | None:

@@ -3,9 +3,11 @@
 import hashlib
 import logging
 import math
+import os
 import re
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -65,8 +67,12 @@ class Frame:
     def name(self) -> str:
         return self.scan.image + (" x{} y{}".format(*self.corner) if self.region else "")
 
+    @cached_property
+    def _hashed_name(self) -> str:
+        return hashlib.sha256(self.name.encode()).hexdigest()[:12]
+
     def grain_id(self, index: int) -> str:
-        return f"g{hashlib.sha256(self.name.encode()).hexdigest()[:12]}-{index}"
+        return f"g{self._hashed_name}-{index}"
 
     def read(self, root: Path) -> Stack:
         """At full resolution."""
@@ -91,14 +97,14 @@ def find_scans(location: Path) -> tuple[Path, list[Scan]]:
     loose = f"{location.name} (loose images)" if (location / location.name).is_dir() else location.name
     stacks = defaultdict(list)
     for path in files:
-        name = path.relative_to(location).as_posix()
+        name = "/".join(path.parts[len(location.parts) :])
         folder, _, inside = name.partition("/")
         sample, inside = (folder, inside) if inside else (loose, name)
         plane = _PLANE.fullmatch(inside)
         stacks[sample, plane.group(1, 3) if plane else inside].append((float(plane[2]) if plane else 0, name))
     samples = {sample for sample, _ in stacks}
-    for path in sorted(location.glob("[!._]*")):
-        if path.is_dir() and path.name not in samples and path not in earlier_counts:
+    for path in sorted(location / name for name in next(os.walk(location))[1] if name[0] not in "._"):
+        if path.name not in samples and path not in earlier_counts:
             log.warning("%s holds no images, and is not counted as a sample.", path)
     scans = [Scan(sample, tuple(name for _, name in sorted(planes))) for (sample, _), planes in stacks.items()]
     return location, sorted(scans, key=lambda scan: (_natural(scan.sample), scan.sample, _natural(scan.image)))

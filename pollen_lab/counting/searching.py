@@ -2,26 +2,30 @@
 
 import itertools
 import math
-import os
-from collections.abc import Iterator, Sequence
+import statistics
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 import cv2
 import numpy as np
 
 from pollen_lab.counting.appearance import NOT_JUDGED, appearance
-from pollen_lab.counting.folder import Findings, FindingsStore
+from pollen_lab.counting.findings import Findings, FindingsStore
 from pollen_lab.counting.naming import INDETERMINATE, Naming
 from pollen_lab.counting.pictures import CROP_MARGIN, Pictures, around
 from pollen_lab.counting.scans import Frame
 from pollen_lab.imaging.focus import fused, sharpness
-from pollen_lab.imaging.reading import ImageError
+from pollen_lab.imaging.reading import ImageError, read_shrunk
 from pollen_lab.imaging.stacks import Stack
-from pollen_lab.imaging.tiles import rescale
+from pollen_lab.imaging.tiles import rescale, scaled_size
 from pollen_lab.inference.card import ModelCard
+from pollen_lab.inference.framing import Planes
 from pollen_lab.inference.opening import open_predictor
 from pollen_lab.inference.predictor import Predictor
 from pollen_lab.inference.sightings import Sightings
@@ -29,17 +33,35 @@ from pollen_lab.inference.stages import Renamer, open_second_stage
 
 PIXELS_IN_MEMORY = 200_000_000  # 600 MB, in all threads
 MOST_THREADS = 8
+BATCH_SECONDS = 1  # a thread stores its findings this often
 SAMPLE_FRAMES = 64  # on which a faster runtime may be calibrated and checked
 JUDGED_FRAMES = 32  # of each sample, on which its appearance is judged
 THUMBNAIL_SCALE = 0.5  # of the model's scale
 
 
-@dataclass(frozen=True, eq=False)
 class _Loaded:
-    stack: Stack
-    sharpest: int
-    picture: np.ndarray  # the sharpest plane, or all of them fused
-    scaled: np.ndarray  # that at the model's scale
+    """A frame's pixels. Those at full resolution are not decoded if the model alone looks at a JPEG."""
+
+    def __init__(self, frame: Frame, root: Path, focus: Planes, scale: float) -> None:
+        self._frame, self._root, self._focus = frame, root, focus
+        self._stack: Stack | None = None
+        self.sharpest = self.stack.sharpest() if frame.planes > 1 else 0
+        shrunk = None if frame.planes > 1 or frame.region else read_shrunk(root / frame.scan.image, scale)
+        self._picture: np.ndarray | None = None
+        self.scaled = rescale(self.picture, scale) if shrunk is None else shrunk
+
+    @property
+    def stack(self) -> Stack:
+        if self._stack is None:  # not `cached_property`, whose one lock all threads share in Python 3.11
+            self._stack = self._frame.read(self._root)
+        return self._stack
+
+    @property
+    def picture(self) -> np.ndarray:
+        """The sharpest plane, or all of them fused."""
+        if self._picture is None:
+            self._picture = fused(self.stack.planes()) if self._focus == "fused" else self.stack.plane(self.sharpest)
+        return self._picture
 
 
 @dataclass(frozen=True)
@@ -55,12 +77,15 @@ class Search:
         """For these frames, once they are at the model's scale."""
         record = self.store.record
         pixels = sum(math.prod(frame.size) * self._scale(frame) ** 2 for frame in frames) / self.card.framing.scale**2
+        # Not of `frames`, so that a resumed count computes the same.
+        sizes = [scaled_size(*frame.size, self._scale(frame)) for frame in self.sample_frames]
         opened = open_predictor(
             record.model,
             runtime=record.settings.runtime,
             sample_images=self._sample_images,
             megapixels=pixels / 1e6,
-            callers=min(_threads(frames), _cores()),
+            callers=_threads(frames),
+            usual_size=statistics.mode(sizes),
         )
         return replace(opened, framing=opened.framing.model_copy(update={"scale": 1.0}))
 
@@ -72,41 +97,50 @@ class Search:
         """Stores each frame's findings, and yields it with the reason why it could not be read, if any."""
         second_stage = open_second_stage(self.store.record.model, self.store.record.classifier)
         search = partial(self._search, predictor, second_stage, _spread_over_samples(frames))
-        threads, opencv_threads = ThreadPoolExecutor(_threads(frames)), cv2.getNumThreads()
-        cv2.setNumThreads(max(1, _cores() // _threads(frames)))
+        next_batch, callers = partial(self._search_batch, search, iter(frames)), _threads(frames)
+        threads, opencv_threads = ThreadPoolExecutor(callers), cv2.getNumThreads()
+        cv2.setNumThreads(max(1, cv2.getNumberOfCPUs() // callers))
         try:
-            yield from zip(frames, threads.map(search, frames), strict=True)
+            batches = deque(threads.submit(next_batch) for _ in range(3 * callers))
+            while batches:
+                if searched := batches.popleft().result():
+                    batches.append(threads.submit(next_batch))
+                    yield from searched.items()
         finally:
             threads.shutdown(cancel_futures=True)
             cv2.setNumThreads(opencv_threads)
 
-    def _search(
-        self, predictor: Predictor, second_stage: Renamer | None, judged: set[Frame], frame: Frame
-    ) -> str | None:
+    def _search_batch(self, search: Callable[[Frame], Findings], waiting: Iterator[Frame]) -> dict[Frame, str | None]:
+        """Takes frames for a while from those that all threads share."""
+        found, faults, until = {}, {}, time.monotonic() + BATCH_SECONDS
         try:
-            loaded = self._load(frame)
-            seen = self._sightings(predictor, loaded)
-            if second_stage:
-                seen = second_stage(loaded.stack.planes(), seen, frame.um_per_px)
-            self.store.save(frame, self._findings(frame, loaded, self.naming.grains(seen), frame in judged))
-        except ImageError as error:
-            return str(error)
-        return None
+            for frame in waiting:
+                try:
+                    found[frame] = search(frame)
+                except ImageError as error:
+                    faults[frame] = str(error)
+                if time.monotonic() > until:
+                    break
+        finally:
+            self.store.save(found)
+        return {frame: faults.get(frame) for frame in [*found, *faults]}
 
-    def _sightings(self, predictor: Predictor, loaded: _Loaded) -> Sightings:
-        """In the frame's own pixels."""
-        seen = predictor(loaded.scaled, self.naming.lowest_score)
-        to_frame = np.tile(np.divide(loaded.picture.shape[1::-1], loaded.scaled.shape[1::-1]), 2)
-        return Sightings((seen.boxes * to_frame).astype(np.float32), seen.taxon_scores)
+    def _search(self, predictor: Predictor, second_stage: Renamer | None, judged: set[Frame], frame: Frame) -> Findings:
+        loaded = self._load(frame)
+        seen = predictor(loaded.scaled, self.naming.lowest_score).resized(loaded.scaled, frame.size)
+        if second_stage:
+            seen = second_stage(loaded.stack.planes(), seen, frame.um_per_px)
+        return self._findings(frame, loaded, self.naming.grains(seen), frame in judged)
 
     def _findings(self, frame: Frame, loaded: _Loaded, grains: Sightings, is_judged: bool) -> Findings:
-        planes, sharpest = loaded.stack.planes_near(grains.boxes, CROP_MARGIN), np.zeros(len(grains), int)
-        if len(planes) > 1:
+        sharpest = np.zeros(len(grains), int)
+        if frame.planes > 1:
+            planes = loaded.stack.planes_near(grains.boxes, CROP_MARGIN)
             sharpest[:] = [sharpness(around(planes, box, 0)).argmax() for box in grains.boxes]
         if self.store.record.settings.pictures:
             taxa = [[*self.card.taxa, INDETERMINATE][label] for label in self.naming.labels(grains.taxon_scores)]
             pictures = Pictures(self.store.folder, frame)
-            pictures.write_crops(planes, sharpest, grains.boxes, taxa)
+            pictures.write_crops(loaded.stack.planes_near(grains.boxes, CROP_MARGIN), sharpest, grains.boxes, taxa)
             pictures.write_overview(loaded.picture, grains, taxa, self._scale(frame))
         thumbnail = rescale(cv2.cvtColor(loaded.scaled, cv2.COLOR_RGB2GRAY), THUMBNAIL_SCALE)
         encoded = np.empty(0, np.uint8) if frame.region else cv2.imencode(".jpg", thumbnail)[1]
@@ -114,10 +148,7 @@ class Search:
         return Findings(grains, sharpest, loaded.sharpest, looks, encoded)
 
     def _load(self, frame: Frame) -> _Loaded:
-        stack = frame.read(self.store.record.scans)
-        sharpest = stack.sharpest()
-        picture = fused(stack.planes()) if self.store.record.settings.focus == "fused" else stack.plane(sharpest)
-        return _Loaded(stack, sharpest, picture, rescale(picture, self._scale(frame)))
+        return _Loaded(frame, self.store.record.scans, self.store.record.settings.focus, self._scale(frame))
 
     def _scale(self, frame: Frame) -> float:
         return self.card.framing_for(frame.um_per_px).scale
@@ -134,11 +165,6 @@ def _spread_over_samples(frames: Sequence[Frame]) -> set[Frame]:
     return {frame for sample in samples for frame in sample[:: math.ceil(len(sample) / JUDGED_FRAMES)]}
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def _threads(frames: Sequence[Frame]) -> int:
-    """One more than the cores, so that none stands idle while a thread waits for Python's lock."""
     fitting = PIXELS_IN_MEMORY // max(frame.pixels for frame in frames)
-    return max(1, min(_cores() + 1, MOST_THREADS, fitting, len(frames)))
+    return max(1, min(cv2.getNumberOfCPUs(), MOST_THREADS, fitting, len(frames)))

@@ -32,7 +32,8 @@ IMAGE_COLUMNS = [
 
 def tables_named(stem: str, folders: Sequence[Path]) -> list[Path]:
     wanted = {f"{stem}.{suffix}" for suffix in ("csv", "tsv", "xlsx", "xls")}
-    return [file for folder in folders for file in sorted(folder.glob("*.*")) if file.name.lower() in wanted]
+    any_case = "".join(f"[{letter}{letter.upper()}]" for letter in stem)
+    return [file for folder in folders for file in sorted(folder.glob(f"{any_case}.*")) if file.name.lower() in wanted]
 
 
 def sample_columns(samples: Sequence[str], sheet: Path | None, taxa: Sequence[str]) -> pd.DataFrame:
@@ -61,7 +62,7 @@ def sample_columns(samples: Sequence[str], sheet: Path | None, taxa: Sequence[st
     return table
 
 
-def grain_rows(placed: Sequence[Placed], taxa: Sequence[str], naming: Naming) -> pd.DataFrame:
+def grain_rows(placed: Sequence[Placed], taxa: Sequence[str], naming: Naming, pictures: bool) -> pd.DataFrame:
     """Every grain of every frame, with a column `counted` that is false where another frame has it."""
     names = np.array([*taxa, INDETERMINATE, ""], object)
     scores = np.concatenate([np.empty((0, len(taxa))), *(one.findings.grains.taxon_scores for one in placed)])
@@ -70,6 +71,7 @@ def grain_rows(placed: Sequence[Placed], taxa: Sequence[str], naming: Naming) ->
     ranked = np.take_along_axis(scores, ranks, 1).round(4)
     named = names[naming.labels(scores)]
     table = pd.DataFrame(np.concatenate([np.empty((0, 4)), *(one.boxes for one in placed)]).round(1))
+    crops = (crop_name(one.frame, index, taxon) for (one, index), taxon in zip(grains, named, strict=True))
     return table.set_axis(GRAIN_COLUMNS[2:6], axis=1).assign(
         sample=[one.frame.scan.sample for one, _ in grains],
         image=[one.frame.scan.image for one, _ in grains],
@@ -80,10 +82,10 @@ def grain_rows(placed: Sequence[Placed], taxa: Sequence[str], naming: Naming) ->
         best_taxon=names[ranks[:, 0]],
         runner_up=names[ranks[:, 1]] if len(taxa) > 1 else "",
         runner_up_score=ranked[:, 1] if len(taxa) > 1 else np.nan,
-        plane=[one.findings.planes[index] for one, index in grains],
-        at_edge=np.array([cut for one in placed for cut in one.view().cut], bool),
-        crop=[crop_name(one.frame, index, taxon) for (one, index), taxon in zip(grains, named, strict=True)],
-        counted=np.array([one.counted[index] for one, index in grains], bool),
+        plane=np.concatenate([np.empty(0, int), *(one.findings.planes for one in placed)]),
+        at_edge=np.concatenate([np.empty(0, bool), *(one.view().cut for one in placed)]),
+        crop=list(crops) if pictures else "",
+        counted=np.concatenate([np.empty(0, bool), *(one.counted for one in placed)]),
         model_scale=[one.scale for one, _ in grains],
     )
 

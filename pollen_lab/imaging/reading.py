@@ -1,5 +1,6 @@
 """The one image reader. The format is told by content, and every image comes out as upright 8-bit RGB."""
 
+import math
 import os
 import warnings
 from collections.abc import Iterator
@@ -18,8 +19,10 @@ from pollen_lab.imaging.focus import sharpest_plane
 from pollen_lab.imaging.header import MAX_PIXELS, Header
 from pollen_lab.imaging.intensity import INTENSITY_RULE as INTENSITY_RULE
 from pollen_lab.imaging.intensity import to_rgb
+from pollen_lab.imaging.tiles import resize, scaled_size
 
-IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp", ".jp2", ".gif"}
+_JPEG_SUFFIXES = {".jpg", ".jpeg", ".jfif"}
+IMAGE_SUFFIXES = {*_JPEG_SUFFIXES, ".png", ".tif", ".tiff", ".bmp", ".webp", ".jp2", ".gif"}
 _PILLOW_FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "JPEG2000", "GIF")
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
 _PNG_BIT_DEPTH_AT = 24
@@ -38,6 +41,19 @@ def read_planes(path: Path) -> np.ndarray:
     """(p, h, w, 3) uint8 RGB in page order. A plain image is one plane."""
     with opened(path) as image:
         return decoded(image)
+
+
+def read_shrunk(path: Path, scale: float) -> np.ndarray | None:
+    """A JPEG at this scale, if its decoder can do some of the shrinking, which saves up to half the time.
+
+    The decoder averages as `rescale` does. The two differ by rounding, and at sharp changes of hue.
+    """
+    if scale > 0.5 or path.suffix.lower() not in _JPEG_SUFFIXES:
+        return None
+    with opened(path) as image:
+        if not (isinstance(image, PlainImage) and image.shrink(scale)):
+            return None
+        return resize(decoded(image)[0], *scaled_size(*image.header.size, scale))
 
 
 def decoded(image: "PlainImage | tiff.TiffImage") -> np.ndarray:
@@ -106,8 +122,19 @@ class PlainImage:
         elif not self._intact_jpeg():
             self.planes()
 
+    def shrink(self, scale: float) -> bool:
+        """Whether `planes` will now be smaller by a factor that divides both sides, but no smaller than `scale`."""
+        width, height = self.header.stored_size
+        factor = math.gcd(width, height, 2 ** min(3, int(-math.log2(scale))))
+        self.image.draft(None, (width // factor, height // factor))
+        return self._is_shrunk
+
+    @property
+    def _is_shrunk(self) -> bool:
+        return self.image.size != self.header.stored_size
+
     def planes(self) -> np.ndarray:
-        if (data := self._intact_jpeg()) and self.image.mode != "CMYK":
+        if (data := self._intact_jpeg()) and self.image.mode != "CMYK" and not self._is_shrunk:
             pixels = imagecodecs.jpeg8_decode(data, outcolorspace="RGB")
         elif self.image.format == "PNG" and self._bytes(_PNG_BIT_DEPTH_AT, 1) == b"\x10":
             pixels = imagecodecs.png_decode(self._bytes())

@@ -3,6 +3,7 @@
 import itertools
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -13,25 +14,31 @@ def scaled_size(width: int, height: int, scale: float) -> tuple[int, int]:
 
 
 def rescale(image: np.ndarray, scale: float) -> np.ndarray:
-    """Shrinks as averaging over each new pixel's area would, which OpenCV does quickly only by halves."""
-    width, height = scaled_size(image.shape[1], image.shape[0], scale)
+    return resize(image, *scaled_size(image.shape[1], image.shape[0], scale))
+
+
+def resize(image: np.ndarray, width: int, height: int) -> np.ndarray:
+    """Shrinks as averaging over each new pixel's area would, which OpenCV does quickly only by halves.
+
+    An image that has this size already is not copied.
+    """
     while image.shape[1] >= 2 * width and image.shape[0] >= 2 * height:
         image = cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2), interpolation=cv2.INTER_AREA)
-    if scale < 1 and (factor := min(image.shape[1] / width, 2)) > 1:
+    if (factor := min(image.shape[1] / width, 2)) > 1:
         side = (factor**2 - 1) / 24  # with the interpolation's own blur, this spreads as far as a new pixel does
         taps = np.array([side, 1 - 2 * side, side])
         image = cv2.sepFilter2D(image, -1, taps, taps)
-    return cv2.resize(image, (width, height))
+    return image if image.shape[:2] == (height, width) else cv2.resize(image, (width, height))
 
 
 def cut(image: np.ndarray, x: int, y: int, width: int, height: int) -> np.ndarray:
     """A copy of part of the image. What lies outside it is filled with the part's median colour, as an empty slide."""
     left, top = max(x, 0), max(y, 0)
-    inside = np.array(image[top : y + height, left : x + width])
+    inside = image[top : y + height, left : x + width]
     if inside.shape[:2] == (height, width):
-        return inside
+        return inside.copy()
     sample = inside[::8, ::8].reshape(-1, 3)
-    fill = np.sort(sample, axis=0)[len(sample) // 2].tolist()
+    fill = np.sort(sample, axis=0, kind="stable")[len(sample) // 2].tolist()
     below, right = y + height - top - inside.shape[0], x + width - left - inside.shape[1]
     return cv2.copyMakeBorder(inside, top - y, below, left - x, right, cv2.BORDER_CONSTANT, value=fill)
 
@@ -65,6 +72,7 @@ def tile_grid(width: int, height: int, largest: int, overlap: int, multiple: int
     ]
 
 
+@lru_cache
 def _spans(length: int, largest: int, overlap: int, multiple: int) -> list[tuple[int, int, float, float]]:
     """Start, size, core start and core end of each tile along one axis."""
     count = max(1, math.ceil((length - overlap) / (largest - overlap)))

@@ -12,6 +12,7 @@ from typing import cast, get_args
 import numpy as np
 
 from pollen_lab.core.errors import UserError, suggestion
+from pollen_lab.imaging.tiles import tile_grid
 from pollen_lab.inference.card import CARD_FILE, ModelCard, model_folder, read_card
 from pollen_lab.inference.export import convert_run, exports_of, is_traceable, require_convertible
 from pollen_lab.inference.framing import Framing
@@ -51,27 +52,53 @@ def open_predictor(
     *,
     megapixels: float | None = None,
     callers: int = 1,
+    usual_size: tuple[int, int] | None = None,
 ) -> Predictor:
     """`predictor.network.name` is the runtime chosen; passing it back as `runtime` gives the same results.
 
     `sample_images` yields some of the images to come, to calibrate and check INT8 on; it is called only for that.
     `megapixels` is the size of them all, if known: `auto` then skips what would cost more time than it saves.
     `callers` is the number of threads that will predict at once; they share out the cores.
+    `usual_size` is the width and height of most images at the model's scale; those are then searched faster.
     """
     if runtime not in RUNTIMES:
         raise UserError(f"There is no runtime '{runtime}'. {suggestion(runtime, RUNTIMES)}")
     card = read_card(path)
     framing = card.framing_for(um_per_px)
+    run = _Run(path, card, framing, sample_images, callers, usual_size)
     if is_converted(model_folder(path)):
-        return Predictor(_exported(model_folder(path), card, runtime).network(callers), framing)
-    run = _Run(path, card, framing, sample_images, callers)
+        return Predictor(run.network(_exported(model_folder(path), card, runtime)), framing)
     if runtime == "auto":
         return Predictor(run.fastest(np.inf if megapixels is None else megapixels * framing.scale**2), framing)
     if runtime == "pytorch":
         return Predictor(run.in_pytorch(), framing)
     require_convertible(path, cast(Runtime, runtime))
-    converted = run.in_int8() if runtime == "openvino-int8" else run.in_float(cast(Runtime, runtime))
-    return Predictor(converted.network(callers), framing)
+    converted = run.in_int8() if runtime == "openvino-int8" else in_float(path, cast(Runtime, runtime))
+    return Predictor(run.network(converted), framing)
+
+
+def network_for(
+    converted: Converted, framing: Framing, usual_size: tuple[int, int] | None, callers: int = 1
+) -> Network:
+    if usual_size is None:
+        return converted.network(callers)
+    tile, *_ = tile_grid(*usual_size, framing.tile, framing.overlap, converted.record.size_multiple)
+    return converted.network(callers, (tile.height, tile.width))
+
+
+def in_float(run: Path, runtime: Runtime) -> Converted:
+    """The run's conversion, from the cache if it is there."""
+
+    def convert() -> Converted:
+        log.info("Converting the model to %s, which is done once.", runtime)
+        return convert_run(run, runtime)
+
+    return cached(_entry(run, runtime), convert)
+
+
+def _entry(run: Path, runtime: Runtime) -> Path:
+    card = read_card(run)
+    return cache_entry(runtime, source_sha256(model_folder(run)), card.model, len(card.taxa))
 
 
 def _exported(folder: Path, card: ModelCard, runtime: str) -> Converted:
@@ -88,13 +115,17 @@ def _exported(folder: Path, card: ModelCard, runtime: str) -> Converted:
 
 @dataclass
 class _Run:
-    """The ways to run a model that has PyTorch weights."""
+    """The ways to run a model."""
 
     path: Path
     card: ModelCard
     framing: Framing
     sample_images: SampleImages | None
     callers: int
+    usual_size: tuple[int, int] | None
+
+    def network(self, converted: Converted) -> Network:
+        return network_for(converted, self.framing, self.usual_size, self.callers)
 
     def fastest(self, megapixels: float) -> Network:
         if not is_traceable(self.card) or has_gpu():
@@ -103,10 +134,10 @@ class _Run:
             require_convertible(self.path, "openvino")
             proven = self._proven_int8
             if proven and proven.record.comparison and proven.record.comparison.processor == processor_name():
-                return proven.network(self.callers)
+                return self.network(proven)
             if megapixels < MEGAPIXELS_FOR_CONVERSION and self._is_slow_to_convert():
                 return self.in_pytorch()
-            network = self.in_float("openvino").network(self.callers)
+            network = self.network(in_float(self.path, "openvino"))
         except (ConversionError, OSError) as error:
             network = self.in_pytorch()
             log.warning("Using PyTorch, which is slower than OpenVINO. %s", error)
@@ -118,19 +149,12 @@ class _Run:
 
         return load_model(self.path).predictor().network
 
-    def in_float(self, runtime: Runtime) -> Converted:
-        def convert() -> Converted:
-            log.info("Converting the model to %s, which is done once.", runtime)
-            return convert_run(self.path, runtime)
-
-        return cached(self._entry(runtime), convert)
-
     def in_int8(self) -> Converted:
         def calibrate() -> Converted:
             log.info("Calibrating an INT8 model on %d of the images, which is done once.", len(self._sample))
-            return int8.quantise(self.in_float("openvino"), self._sample, self.framing)
+            return int8.quantise(in_float(self.path, "openvino"), self._sample, self.framing)
 
-        return self._proven_int8 or cached(self._entry("openvino-int8"), calibrate)
+        return self._proven_int8 or cached(_entry(self.path, "openvino-int8"), calibrate)
 
     @cached_property
     def _proven_int8(self) -> Converted | None:
@@ -138,41 +162,34 @@ class _Run:
         for folder in exports_of(self.path, "openvino-int8"):
             try:
                 record = read_record(folder)
-                fits = (record.runtime, record.source_sha256) == ("openvino-int8", self._sha256)
-                if fits and int8.keeps_scores(record.comparison):
+                fits = record.source_sha256 == source_sha256(model_folder(self.path))
+                if fits and record.runtime == "openvino-int8" and int8.keeps_scores(record.comparison):
                     return _exported(folder, self.card, "openvino-int8")
             except UserError as error:
                 log.warning("Passing over an export. %s", error)
         return None
 
-    def _int8_if_it_agrees(self, in_float: Network) -> Network:
+    def _int8_if_it_agrees(self, unquantised: Network) -> Network:
         def counts(network: Network) -> np.ndarray:
             return int8.count_sample(Predictor(network, self.framing), self._sample, self.card.threshold)
 
-        expected = counts(in_float)
+        expected = counts(unquantised)
         if expected.sum() < int8.FEWEST_GRAINS:
-            return in_float
+            return unquantised
         try:
-            quantised = self.in_int8().network(self.callers)
+            quantised = self.network(self.in_int8())
         except (ConversionError, OSError) as error:
             log.info("INT8 is not used. %s", error)
-            return in_float
+            return unquantised
         if int8.keeps_counts(expected, counts(quantised)):
             log.info("INT8 keeps the counts of %d grains in a sample of the images.", expected.sum())
             return quantised
         log.info("INT8 is not used: it shifts the counts of %d grains in a sample of the images.", expected.sum())
-        return in_float
+        return unquantised
 
     def _is_slow_to_convert(self) -> bool:
         size = (model_folder(self.path) / SOURCE_WEIGHTS_FILE).stat().st_size
-        return size > QUICKLY_CONVERTED_BYTES and not is_converted(self._entry("openvino"))
-
-    def _entry(self, runtime: Runtime) -> Path:
-        return cache_entry(self.card, self._sha256, runtime)
-
-    @cached_property
-    def _sha256(self) -> str:
-        return source_sha256(model_folder(self.path))
+        return size > QUICKLY_CONVERTED_BYTES and not is_converted(_entry(self.path, "openvino"))
 
     @cached_property
     def _sample(self) -> list[np.ndarray]:

@@ -35,19 +35,19 @@ class Predictor:
 
     def __call__(self, image: np.ndarray, lowest_score: float = LOWEST_SCORE) -> Sightings:
         """Each grain once, surest first, in the pixels of `image`."""
-        scaled = rescale(image, self.framing.scale)
-        height, width = scaled.shape[:2]
+        scaled, size = rescale(image, self.framing.scale), image.shape[1::-1]
+        seen = {tile: _grains_of_tile(candidates, tile, lowest_score) for tile, candidates in self._candidates(scaled)}
+        if len(seen) == 1:  # no seams
+            return _inside(*seen.values(), scaled).distinct().resized(scaled, size)
         whole, fragments = [], []
-        for tile, candidates in self._candidates(scaled):
-            seen = _grains_of_tile(candidates, tile, lowest_score)
-            seen = Sightings(seen.boxes.clip(0, (width, height) * 2), seen.taxon_scores)
-            seen = seen[box_areas(seen.boxes) > 0]
-            at_seam = _cut_by_seam(seen.boxes, tile)
-            whole.append(seen[~at_seam])
-            fragments.append(seen[at_seam])
-        grains = _with_fragments(Sightings.merge(whole).distinct(), Sightings.merge(fragments))
-        to_image = np.array((image.shape[1] / width, image.shape[0] / height) * 2)
-        return Sightings((grains.boxes * to_image).astype(np.float32), grains.taxon_scores)
+        for tile, grains in seen.items():
+            boxes = grains.boxes + np.array((tile.x, tile.y) * 2, np.float32)
+            owned = tile.owns((boxes[:, :2] + boxes[:, 2:]) / 2, SEAM_SLACK_PX)
+            grains = _inside(Sightings(boxes, grains.taxon_scores)[owned], scaled)
+            at_seam = _cut_by_seam(grains.boxes, tile)
+            whole.append(grains[~at_seam])
+            fragments.append(grains[at_seam])
+        return _with_fragments(Sightings.merge(whole).distinct(), Sightings.merge(fragments)).resized(scaled, size)
 
     def tiles(self, width: int, height: int) -> list[Tile]:
         """The tiles of an image that is already at the model's scale."""
@@ -58,20 +58,25 @@ class Predictor:
         per_batch = max(1, BATCH_PIXELS // (tiles[0].width * tiles[0].height))
         for first in range(0, len(tiles), per_batch):
             batch = tiles[first : first + per_batch]
-            boxes, scores = self.network(np.stack([tile.pixels(scaled) for tile in batch]))
+            pixels = [tile.pixels(scaled) for tile in batch]
+            boxes, scores = self.network(np.stack(pixels) if len(batch) > 1 else pixels[0][None])
             yield from zip(batch, map(Sightings, boxes, scores), strict=True)
 
 
 def _grains_of_tile(candidates: Sightings, tile: Tile, lowest_score: float) -> Sightings:
-    """The distinct grains that the tile owns, in the scaled image's pixels."""
+    """The distinct grains among a tile's candidates."""
     taxa = candidates.taxon_scores.shape[1]
     likely = candidates[np.unique(np.flatnonzero(candidates.taxon_scores >= lowest_score) // taxa)]  # faster than a max
-    usable = likely[np.isfinite(likely.boxes).all(1) & np.isfinite(likely.scores)]
+    scores = likely.scores
+    usable = np.flatnonzero(np.isfinite(likely.boxes.sum(1) + scores))
     # An untrained model sees grains everywhere. No tile can hold more than this many real ones.
     room = tile.width * tile.height // SMALLEST_GRAIN_PX**2
-    seen = usable[np.argsort(-usable.scores, kind="stable")[: 4 * room]].distinct()[:room]
-    boxes = seen.boxes + np.array((tile.x, tile.y) * 2, np.float32)
-    return Sightings(boxes, seen.taxon_scores)[tile.owns((boxes[:, :2] + boxes[:, 2:]) / 2, SEAM_SLACK_PX)]
+    return likely[usable[np.argsort(-scores[usable], kind="stable")[: 4 * room]]].distinct()[:room]
+
+
+def _inside(seen: Sightings, image: np.ndarray) -> Sightings:
+    boxes = np.minimum(np.maximum(seen.boxes, 0), np.array(image.shape[1::-1] * 2, np.float32))
+    return Sightings(boxes, seen.taxon_scores)[box_areas(boxes) > 0]
 
 
 def _cut_by_seam(boxes: np.ndarray, tile: Tile) -> np.ndarray:

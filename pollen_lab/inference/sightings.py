@@ -34,6 +34,11 @@ class Sightings:
     def scores(self) -> np.ndarray:
         return self.taxon_scores.max(1)
 
+    def resized(self, seen_in: np.ndarray, size: Sequence[int]) -> Sightings:
+        """From the pixels of a picture to those of the same at another width and height."""
+        factors = (size[0] / seen_in.shape[1], size[1] / seen_in.shape[0]) * 2
+        return self if factors == (1,) * 4 else Sightings((self.boxes * factors).astype(np.float32), self.taxon_scores)
+
     def best(self) -> Detections:
         """Each grain as its likeliest taxon."""
         return Detections.of(self.boxes, self.taxon_scores.argmax(1), self.scores)
@@ -47,6 +52,7 @@ class Sightings:
 
     def distinct(self) -> Sightings:
         """The best of each set of boxes on one grain, whatever their taxa, surest first."""
-        corners_and_sizes = np.hstack([self.boxes[:, :2], self.boxes[:, 2:] - self.boxes[:, :2]]).astype(float)
+        corners_and_sizes = self.boxes.copy()
+        corners_and_sizes[:, 2:] -= self.boxes[:, :2]
         kept = cv2.dnn.NMSBoxes(corners_and_sizes.tolist(), self.scores.tolist(), 0.0, SAME_GRAIN_IOU)
         return self[np.asarray(kept, int)]

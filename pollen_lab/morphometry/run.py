@@ -2,7 +2,6 @@
 
 import logging
 import shutil
-import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -16,7 +15,7 @@ import pandas as pd
 
 from pollen_lab.core.errors import UserError
 from pollen_lab.core.files import exclusive, require_unused
-from pollen_lab.counting.progress import LINE_SECONDS
+from pollen_lab.counting.progress import with_progress
 from pollen_lab.imaging.reading import ImageError
 from pollen_lab.inference.card import CLASSIFIER_FILE, OUTLINE_FILE, model_folder, read_outline_card, read_selector_card
 from pollen_lab.inference.views import open_view_network
@@ -109,10 +108,13 @@ def measure(
     outline = model_folder(Path(outline), OUTLINE_FILE).resolve()
     selector = model_folder(Path(selector), CLASSIFIER_FILE).resolve() if selector else None
     sources = find_sources(location, taxon, um_per_px, group)
-    workers = min(max(cv2.getNumberOfCPUs(), 1), MOST_WORKERS)
+    workers = min(cv2.getNumberOfCPUs(), MOST_WORKERS)
     steps = _open_steps(selector, outline, pictures, runtime, workers)
     with _claimed(folder.path):
-        results = list(_with_sheets(_each_grain(steps, sources, workers), folder.path / SHEETS))
+        total = sum(len(image.grains) for image in sources.images)
+        log.info("Measuring %s grain(s) in %s image(s).", f"{total:,}", f"{len(sources.images):,}")
+        grains = with_progress(_each_grain(steps, sources, workers), "grain", total)
+        results = list(_with_sheets(grains, folder.path / SHEETS))
         sizes = _table(results, sources)
         faults = {one.row["image"]: one.fault for one in results if one.fault}
         if all(one.fault for one in results):
@@ -158,17 +160,11 @@ def _open_steps(selector: Path | None, outline: Path, pictures: bool, runtime: s
 
 
 def _each_grain(steps: Steps, sources: Sources, workers: int) -> Iterator[Measured]:
-    total, done, next_line = sum(len(image.grains) for image in sources.images), 0, time.monotonic() + LINE_SECONDS
-    log.info("Measuring %s grain(s) in %s image(s).", f"{total:,}", f"{len(sources.images):,}")
     with ThreadPoolExecutor(workers) as pool:
         for first in range(0, len(sources.images), IMAGES_AT_A_TIME):
             some = sources.images[first : first + IMAGES_AT_A_TIME]
             for grains in pool.map(lambda image: steps.image(sources.root, image), some):
                 yield from grains
-                done += len(grains)
-                if time.monotonic() > next_line:
-                    log.info("%3.0f%%  grain %s of %s", 100 * done / total, f"{done:,}", f"{total:,}")
-                    next_line = time.monotonic() + LINE_SECONDS
 
 
 def _with_sheets(results: Iterator[Measured], folder: Path) -> Iterator[Measured]:

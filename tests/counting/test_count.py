@@ -8,7 +8,6 @@ from types import SimpleNamespace
 import cv2
 import numpy as np
 import pytest
-import safetensors.numpy
 import tifffile
 
 from pollen_lab.core.errors import UserError
@@ -200,14 +199,30 @@ def test_a_later_sample_sheet_needs_no_new_search_and_spares_edits(model, scans,
     assert not edited.read_text()
 
 
-def test_findings_that_an_earlier_release_stored_as_npz_are_used(model, scans, tmp_path, network):
+def test_findings_that_were_cut_short_are_searched_again(model, scans, tmp_path, network):
     earlier = count(model, scans, tmp_path / "out").grains
     for file in (tmp_path / "out" / ".frames").iterdir():
-        np.savez(file.with_suffix(".npz"), **safetensors.numpy.load_file(file))
-        file.unlink()
+        file.write_bytes(file.read_bytes()[:-9])
     (scans / "samples.csv").write_text("sample,depth\n2 cm,2\n10 cm,10\n")
-    again = count(model, scans, tmp_path / "out")
-    assert again.grains.equals(earlier) and "depth" in again.counts and network.calls == 3
+    assert count(model, scans, tmp_path / "out").grains.equals(earlier) and network.calls == 6
+
+
+def test_findings_are_stored_while_the_search_goes_on(model, scans, tmp_path, network, monkeypatch):
+    stored, finding = [], type(network).__call__
+    monkeypatch.setattr("pollen_lab.counting.searching.BATCH_SECONDS", -1)
+    monkeypatch.setattr("pollen_lab.counting.searching.MOST_THREADS", 1)
+    monkeypatch.setattr(
+        type(network), "__call__", lambda *call: stored.append(len([*tmp_path.glob("out/.frames/*")])) or finding(*call)
+    )
+    assert (text(count(model, scans, tmp_path / "out").folder), stored) == (COUNTS, [0, 1, 2])
+
+
+def test_a_jpeg_that_its_decoder_shrinks_counts_the_same_with_and_without_pictures(model, tmp_path, draw):
+    scan = draw.save(tmp_path / "a.jpg", draw.paint([("Pinus", 400, 100)], 640, 480, radius=42), quality=95)
+    full, bare = (count(model, scan, tmp_path / str(p), um_per_px=0.2, pictures=p) for p in (True, False))
+    assert full.grains.drop(columns="crop").equals(bare.grains.drop(columns="crop"))
+    assert bare.grains[["x1", "y1", "x2", "y2"]].to_numpy() == pytest.approx(np.array([[358, 58, 443, 143]]), abs=3)
+    assert min(cv2.imread(full.folder / full.grains["crop"][0]).shape[:2]) > 100, "crops are at full resolution"
 
 
 def test_samples_are_spread_over_jobs(model, scans, tmp_path, monkeypatch):

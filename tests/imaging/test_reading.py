@@ -10,7 +10,8 @@ from PIL import Image, ImageOps
 
 from pollen_lab.core.errors import UserError
 from pollen_lab.imaging.header import MAX_PLANES
-from pollen_lab.imaging.reading import find_images, image_size, read_image, read_planes, verified_header
+from pollen_lab.imaging.reading import find_images, image_size, read_image, read_planes, read_shrunk, verified_header
+from pollen_lab.imaging.tiles import rescale
 
 RGB = cv2.resize(np.random.default_rng(0).integers(20, 250, (24, 32, 3), np.uint8), (128, 96))
 GREY = RGB[..., 0]
@@ -149,6 +150,24 @@ def test_white_is_zero(path):
 def test_sound_jpegs_are_not_called_damaged(path, options, picture):
     path.write_bytes(encoded("JPEG", picture, **options) + b"\0\xff\x01 the camera's notes")
     assert difference(read_image(path), np.array(Image.open(path))) < 0.1
+
+
+@pytest.mark.parametrize(("mode", "orientation"), [("RGB", 1), ("RGB", 6), ("L", 3), ("CMYK", 1)])
+@pytest.mark.parametrize("scale", [0.5, 0.3, 0.2, 0.05])
+def test_the_decoder_shrinks_as_rescaling_does(tmp_path, mode, orientation, scale):
+    exif, path = Image.Exif(), tmp_path / "a.jpg"
+    exif[0x0112] = orientation
+    Image.fromarray(cv2.resize(RGB, (640, 484))).convert(mode).save(path, exif=exif, quality=90)
+    assert difference(read_shrunk(path, scale), rescale(read_image(path), scale)) < 1
+    path.write_bytes(path.read_bytes()[:-500])
+    with pytest.raises(UserError, match="cut short"):
+        read_shrunk(path, scale)
+
+
+@pytest.mark.parametrize(("kind", "width", "scale"), [("JPEG", 64, 0.6), ("JPEG", 63, 0.2), ("PNG", 64, 0.2)])
+def test_what_the_decoder_cannot_shrink_exactly(tmp_path, kind, width, scale):
+    Image.fromarray(cv2.resize(RGB, (width, 64))).save(tmp_path / "a.jpg", kind)
+    assert read_shrunk(tmp_path / "a.jpg", scale) is None
 
 
 def damaged_files():

@@ -192,6 +192,13 @@ def test_threads_get_their_own_answers(in_float):
         np.testing.assert_allclose(boxes, alone(tiles)[0], atol=1e-3)
 
 
+def test_tiles_of_the_usual_size_and_of_others_get_the_same_answers(run, in_float, monkeypatch):
+    reference = open_predictor(run, runtime="pytorch").network
+    assert_same_answers(in_float.network(usual=(160, 64)), reference)
+    monkeypatch.setattr(openvino_network, "LIGHT_BYTES", 0)
+    assert_same_answers(in_float.network(2, usual=(64, 160)), reference)
+
+
 def test_auto_converts_once_and_then_needs_no_torch(run, exported):
     before = files_of(run)
     assert open_predictor(run, 2.0).framing.scale == 2

@@ -51,7 +51,7 @@ def command(
         slurm=dict(map(_setting, slurm)) if slurm else None,
     )
     log = logging.getLogger(__name__)
-    log.info("%s grains. Counts: %s", f"{len(result.grains):,}", result.folder / "counts.csv")
+    log.info("%s grains. Counts: %s", f"{result.grain_count:,}", result.folder / "counts.csv")
     if pictures:
         from pollen_lab.reports.count_report import write_count_report
 

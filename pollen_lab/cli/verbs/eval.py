@@ -72,7 +72,7 @@ def _score_detector(
 ) -> str:
     """Returns the runtime that it was scored in."""
     from pollen_lab.datasets.loading import load_dataset, without_undecodable
-    from pollen_lab.evaluation.exporting import calibration_images
+    from pollen_lab.evaluation.exporting import calibration_images, usual_size
     from pollen_lab.evaluation.results import evaluate
     from pollen_lab.inference.card import model_folder
     from pollen_lab.inference.opening import open_predictor
@@ -86,7 +86,10 @@ def _score_detector(
     dataset = split_data(own.data) if own and split in ("train", "val") else without_undecodable(load_dataset(data))
     um_per_px = um_per_px or dataset.um_per_px
     runtime = runtime or ("auto" if is_converted(model_folder(run)) else "pytorch")
-    predictor = open_predictor(run, um_per_px, runtime, lambda: calibration_images(dataset, card.framing))
+    usual = usual_size(dataset.fields, card.framing_for(um_per_px))
+    predictor = open_predictor(
+        run, um_per_px, runtime, lambda: calibration_images(dataset, card.framing), usual_size=usual
+    )
     evaluate(card, predictor, dataset, split, out, open_second_stage(run, classifier, um_per_px))
     return predictor.network.name
 

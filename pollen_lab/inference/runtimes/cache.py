@@ -12,15 +12,15 @@ import filelock
 from pollen_lab import __version__
 from pollen_lab.core.errors import UserError
 from pollen_lab.core.files import cache_folder
-from pollen_lab.inference.card import ModelCard
 from pollen_lab.inference.runtimes.converted import Converted, Runtime, is_converted, read_converted
 
 log = logging.getLogger(__name__)
 
 
-def cache_entry(card: ModelCard, source_sha256: str, runtime: Runtime) -> Path:
+def cache_entry(runtime: Runtime, *source: object) -> Path:
+    """`source` is all that tells the model from others, as JSON values."""
     libraries = ["torch", "timm", "onnx" if runtime == "onnx" else "openvino"]
-    made_from = [source_sha256, card.model, len(card.taxa), __version__, *map(version, libraries)]
+    made_from = [*source, __version__, *map(version, libraries)]
     key = hashlib.sha256(json.dumps(made_from, sort_keys=True).encode()).hexdigest()[:24]
     return cache_folder() / "runtimes" / f"{runtime}-{key}"
 

@@ -1,7 +1,9 @@
-"""Traces a PyTorch detector into a graph for tiles of any size, and checks that it computes the same."""
+"""Traces a PyTorch network into a graph, and checks that it computes the same."""
 
 import io
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
@@ -15,15 +17,17 @@ from pollen_lab.inference.runtimes.converted import Converted, Parity, Record, R
 from pollen_lab.inference.runtimes.libraries import ConversionError, library
 from pollen_lab.inference.saved import load_model
 from pollen_lab.inference.torch_network import TorchNetwork, as_input
+from pollen_lab.inference.views_in_torch import TorchViews
 
 # Batch, then height and width in size multiples. A shape that got fixed in tracing shows up on the others.
 TRACED_SHAPE = (2, 4, 6)
 CHECKED_SHAPES = ((3, 1, 2), (1, 7, 5))
 # Wide enough for the rounding errors that a deep, barely trained model builds up.
 SCORE_TOLERANCE = 0.005
+LOGIT_TOLERANCE = 4 * SCORE_TOLERANCE  # the same, at a probability of a half
 BOX_TOLERANCE_PX, BOX_TOLERANCE_SHARE = 0.1, 0.005
 ONNX_OPSET = 18
-IN_PYTORCH = "The run itself still counts, in PyTorch."
+IN_PYTORCH = "The run itself still works, in PyTorch."
 
 
 class _FromPixels(nn.Module):
@@ -37,7 +41,7 @@ class _FromPixels(nn.Module):
 
 
 def convert(folder: Path, runtime: Runtime) -> Converted:
-    """The model of a model folder, in float32."""
+    """The detector of a model folder, in float32, for tiles of any size."""
     model = load_model(folder)
     reference = TorchNetwork(model.detector, torch.device("cpu"))
     trace = _to_onnx if runtime == "onnx" else _to_openvino
@@ -48,11 +52,29 @@ def convert(folder: Path, runtime: Runtime) -> Converted:
         source_sha256=source_sha256(folder),
     )
     example = torch.from_numpy(_test_pattern(TRACED_SHAPE, reference.size_multiple))
-    try:
+    with _converting(folder, runtime):
         # Tracing takes a second where torch.export takes many. Its warnings are of what the parity check tests.
         with warnings.catch_warnings(action="ignore"), torch.no_grad():
             converted = Converted(record, trace(_FromPixels(reference).eval(), example))
         return converted.noting(parity=check_parity(converted.network(), reference))
+
+
+def convert_views(card_file: Path, side: int, made_from: str) -> Converted:
+    """A classifier or an outline network, for OpenVINO. Logits are compared, as probabilities may be all 0 or 1."""
+    reference, views = TorchViews.of(card_file), _test_pattern((3, 1, 1), side)
+    record = Record(runtime="openvino", size_multiple=1, taxon_count=0, source_sha256=made_from)
+    with _converting(card_file.parent, "openvino"):
+        converted = Converted(record, reference.for_openvino(views[:1]))
+        answers = converted.network(1, (side, side))(views[1:])[0], reference(views[1:])
+        if not np.allclose(*(np.log((p + 1e-4) / (1 - p + 1e-4)) for p in answers), rtol=0, atol=LOGIT_TOLERANCE):
+            raise ValueError("the converted network differs from the trained one")
+        return converted
+
+
+@contextmanager
+def _converting(folder: Path, runtime: Runtime) -> Iterator[None]:
+    try:
+        yield
     except ConversionError:
         raise
     except Exception as error:  # a converter raises whatever the operator that it lacks leads to

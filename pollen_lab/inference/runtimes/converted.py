@@ -30,7 +30,7 @@ class Parity(BaseModel, frozen=True):
 
 
 class Comparison(BaseModel, frozen=True):
-    """Headline metrics on the same labelled images, at the model's threshold."""
+    """Headline metrics on the same labelled images. Precision, recall and F1 are around the model's threshold."""
 
     split: str
     images: int
@@ -61,13 +61,17 @@ class Converted:
     def noting(self, **facts: object) -> Self:
         return type(self)(self.record.model_copy(update=facts), self.files)
 
-    def network(self, callers: int = 1) -> Network:
-        runtime = self.record.runtime
-        kind = onnx_network.OnnxNetwork if runtime == "onnx" else openvino_network.OpenVinoNetwork
+    def network(self, callers: int = 1, usual: tuple[int, int] | None = None) -> Network:
+        """`usual` is the height and width of most tiles to come, if that is known."""
+        runtime, multiple = self.record.runtime, self.record.size_multiple
         try:
-            network = kind(runtime, self.files, self.record.size_multiple, callers)
+            network: Network = (
+                onnx_network.OnnxNetwork(runtime, self.files, multiple, callers)
+                if runtime == "onnx"
+                else openvino_network.OpenVinoNetwork(runtime, self.files, multiple, callers, usual)
+            )
             # OpenVINO's bindings set themselves up on first use, and can deadlock if two threads get there together.
-            network(np.zeros((1, *[4 * network.size_multiple] * 2, 3), np.uint8))
+            network(np.zeros((1, *(usual or [4 * multiple] * 2), 3), np.uint8))
             return network
         except UserError:
             raise

@@ -16,7 +16,8 @@ from pollen_lab.inference.runtimes.converted import Comparison, Converted
 from pollen_lab.inference.runtimes.libraries import ConversionError, library
 
 SAMPLE_PIXELS = 16_000_000  # at the model's scale
-CALIBRATION_TILES = 100
+CALIBRATION_TILES = 50
+FEW_CONVOLUTIONS = 30  # up to here, biases are corrected layer upon layer, which is slow in a deep network
 FEWEST_GRAINS = 200  # in evidence: with fewer, a single grain outweighs the limits below
 LARGEST_LOSS = 0.005  # of any headline metric
 LARGEST_COUNT_SHIFT = 0.02
@@ -49,12 +50,19 @@ def quantise(converted: Converted, sample: Sequence[np.ndarray], framing: Framin
     with contextlib.redirect_stdout(sys.stderr):  # NNCF prints its progress
         nncf = library("nncf")
         nncf.set_log_level(logging.ERROR)
+        convolutions = sum("Convolution" in operation.get_type_name() for operation in graph.get_ops())
+        # By default ranges are means over the tiles, which clips the rare and strong answers that grains give.
+        whole_ranges = nncf.AdvancedQuantizationParameters(
+            activations_range_estimator_params=nncf.quantization.range_estimator.RangeEstimatorParametersSet.MINMAX
+        )
         try:
             quantised = nncf.quantize(
                 graph,
                 nncf.Dataset(batches),
                 preset=nncf.QuantizationPreset.MIXED,
                 subset_size=len(batches),
+                fast_bias_correction=convolutions > FEW_CONVOLUTIONS,
+                advanced_parameters=whole_ranges,
                 ignored_scope=nncf.IgnoredScope(names=_decoding(graph) + _per_tile_weights(graph), validate=False),
             )
         except Exception as error:  # NNCF's and OpenVINO's errors share no narrower base

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import cv2
 import numpy as np
-import psutil
 
 from pollen_lab.inference.runtimes.libraries import library
 
@@ -21,7 +21,7 @@ class OnnxNetwork:
         runtime = library("onnxruntime")
         runtime.disable_telemetry_events()  # for the builds that report through Windows' event tracing
         options = runtime.SessionOptions()
-        options.intra_op_num_threads = max(1, _usable_cores() // callers)
+        options.intra_op_num_threads = max(1, cv2.getNumberOfCPUs() // callers)
         options.add_session_config_entry("session.load_model_format", "ONNX")
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # the cores also decode images
         self.session = runtime.InferenceSession(files[GRAPH_FILE], options, providers=["CPUExecutionProvider"])
@@ -29,12 +29,6 @@ class OnnxNetwork:
     def __call__(self, tiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         boxes, scores = self.session.run(["boxes", "scores"], {"tiles": tiles})
         return boxes, scores
-
-
-def _usable_cores() -> int:
-    """A Slurm job may use fewer than the machine has."""
-    process = psutil.Process()
-    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count() or 1
 
 
 def _require_self_contained(graph: bytes) -> None:
