@@ -3,6 +3,7 @@
 python -m venv PEER && PEER/bin/pip install ultralytics==8.4.190 openvino nncf
 python scripts/benchmark_ultralytics.py train PEER/bin/python WORK DATA...   time to reach the peer's mAP50-95
 python scripts/benchmark_ultralytics.py count PEER/bin/python WORK DATA...   files a second, with those models
+python scripts/benchmark_ultralytics.py throughput PEER/bin/python WORK DATA YOLO11n on both sides, on a GPU
 
 Finished runs are kept in WORK, so the benchmark can be stopped and started again. For Linux.
 """
@@ -188,13 +189,33 @@ def count(race: Race, options: argparse.Namespace) -> None:
         print("  against the peer's fastest:", spread(rates.iloc[:, 0] / rates[rates.iloc[:, 1:].mean().idxmax()]))
 
 
+def throughput(race: Race, options: argparse.Namespace) -> None:
+    """Training images a second with loading and augmentation, over the last half of a short run."""
+    run, batch, steps = race.work / "throughput", options.batch, options.steps
+    for side in options.sides:
+        shutil.rmtree(run, ignore_errors=True)
+        scale = side / max(race.dataset.fields[0].width, race.dataset.fields[0].height)
+        schedule = {"window": side, "batch_size": batch, "max_steps": steps, "validations": 1}
+        settings = [
+            f"data.root={race.root}",
+            f"data.scale={scale}",
+            *(f"schedule.{k}={v}" for k, v in schedule.items()),
+        ]
+        race.ours("train", "model=yolo11n", *settings, "logger=none", *options.override, f"run_dir={run / 'ours'}")
+        late = pd.read_csv(run / "ours" / "history.csv").query("progress >= 0.5")
+        ours = batch * np.ptp(late["step"]) / np.ptp(late["minutes"]) / 60
+        race.peer("throughput", race.peer_data, run / "peer", side, batch, steps)
+        peer = read_json(run / "peer" / "rate.json")
+        print(f"{batch} × {side} px, images a second: ours {ours:.0f}, peer {peer:.0f}, {ours / peer:.1f} times")
+
+
 def spread(values: list[float] | pd.Series) -> str:
     return f"{np.mean(values):.1f} ({min(values):.1f} to {max(values):.1f})"
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("race", choices=["train", "count"])
+    parser.add_argument("race", choices=["train", "count", "throughput"])
     parser.add_argument("peer_python", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("data", type=Path, nargs="+", help="labelled data with train and val splits")
@@ -208,9 +229,12 @@ if __name__ == "__main__":
     parser.add_argument("--peer-runtimes", nargs="+", choices=PEER_RUNTIMES, default=PEER_RUNTIMES)
     parser.add_argument("--files", type=int, nargs="+", default=[100, 2000])
     parser.add_argument("--turns", type=int, default=3)
+    parser.add_argument("--sides", type=int, nargs="+", default=[320, 640], help="of the images, for throughput")
+    parser.add_argument("--batch", type=int, default=16)
+    parser.add_argument("--steps", type=int, default=240)
     options = parser.parse_args()
     for root in options.data:
         print(f"\n{root.name}")
         (options.work / root.name).mkdir(parents=True, exist_ok=True)
         race = Race(root.resolve(), (options.work / root.name).resolve(), options.peer_python.absolute())
-        {"train": train, "count": count}[options.race](race, options)
+        {"train": train, "count": count, "throughput": throughput}[options.race](race, options)

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sys
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -42,6 +43,24 @@ def train(data: str, run: str, minutes: str, seed: str) -> None:
     model.train(data=data, imgsz=SIDE, device="cpu", time=float(minutes) / 60, seed=int(seed), **RECIPE, **into(run))
 
 
+def throughput(data: str, run: str, side: str, batch: str, steps: str) -> None:
+    """Writes the images a second over the last half of the steps, on a GPU. Pauses between epochs don't count."""
+    model, last, seconds = YOLO("yolo11n.yaml"), [0.0], []
+
+    def note_step(_: object) -> None:
+        seconds.append(time.perf_counter() - last[0])
+        last[0] += seconds[-1]
+        if len(seconds) == int(steps):
+            timed = seconds[len(seconds) // 2 :]
+            Path(run, "rate.json").write_text(str(int(batch) * len(timed) / sum(timed)))
+            sys.exit()
+
+    model.add_callback("on_train_epoch_start", lambda _: last.__setitem__(0, time.perf_counter()))
+    model.add_callback("on_train_batch_end", note_step)
+    recipe = RECIPE | {"batch": int(batch), "nbs": int(batch), "save": False}
+    model.train(data=data, imgsz=int(side), epochs=1000, **recipe, **into(run))
+
+
 def export(data: str, run: str) -> None:
     opened(run, "pytorch").export(format="openvino", imgsz=SIDE)
     opened(run, "pytorch").export(format="openvino", imgsz=SIDE, int8=True, data=data)
@@ -64,4 +83,4 @@ def count(run: str, runtime: str, images: str, out: str) -> None:
 
 if __name__ == "__main__":
     settings.update({"sync": False})
-    {"train": train, "export": export, "validate": validate, "count": count}[sys.argv[1]](*sys.argv[2:])
+    {job.__name__: job for job in (train, throughput, export, validate, count)}[sys.argv[1]](*sys.argv[2:])
