@@ -91,6 +91,7 @@ class _Job:
 
     def _run_stages(self, started: float) -> None:
         while self.stages:  # each is let go of once it has run
+            log.info("Training the %s.", self.stages[0].settings.task.name)
             self.stages.pop(0).run(started)
             started = time.time()
 

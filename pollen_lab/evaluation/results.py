@@ -47,7 +47,8 @@ def write_results(
 
 def split_name(split: str, origin: Mapping[str, Any]) -> str:
     """As every figure and table names it."""
-    return ", ".join([f"{split} split", *(kind for kind in ("synthetic", "composited") if origin[kind])])
+    name = "all images" if split == "all" else f"{split} split"
+    return ", ".join([name, *(kind for kind in ("synthetic", "composited") if origin[kind])])
 
 
 def headline(scores: Mapping[str, Any], names: Sequence[str] = HEADLINE) -> str:

@@ -118,7 +118,7 @@ def _dated(counts: Counts, model: AgeModel) -> Counts:
         raise UserError(f"--ages needs the samples' depths, which {counts.path} lacks. Give them with --samples.")
     if not model.covers(depths).all():
         log.warning(
-            "%d samples lie beyond the age model (%g to %g cm) and have no age. "
+            "No age for %d sample(s) beyond the age model (%g to %g cm). "
             "To extrapolate, run `pollen-lab age` with --top %g --bottom %g.",
             *((~model.covers(depths)).sum(), model.top, model.bottom, depths.min(), depths.max()),
         )

@@ -10,6 +10,7 @@ import numpy as np
 
 from pollen_lab.counting.reviewed.decisions import About, State
 from pollen_lab.counting.reviewed.grains import Grain, grain_id
+from pollen_lab.inference.card import read_card
 from pollen_lab.inference.runtimes.converted import SOURCE_WEIGHTS_FILE
 from pollen_lab.inference.stages import classifier_folder
 from pollen_lab.review.desk import Desk
@@ -104,10 +105,11 @@ def exported(desk: Desk, result: Exported) -> Json:
 
 
 def _parent(model: Path | None) -> str:
-    """An export cannot be trained further."""
+    """An export cannot be trained further. Two kinds of parent bring settings that `init_from` does not."""
     if not model or not (model / SOURCE_WEIGHTS_FILE).is_file():
         return "model=pollen_lite"
-    return ("model=tofsi " if classifier_folder(model) else "") + _override("init_from", model)
+    kind = "tofsi" if classifier_folder(model) else read_card(model).model.get("name")
+    return (f"model={kind} " if kind in ("tofsi", "pollen_lite") else "") + _override("init_from", model)
 
 
 def _override(name: str, path: Path) -> str:

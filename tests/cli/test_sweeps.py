@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 import time
@@ -68,6 +69,15 @@ def test_again_it_skips_finished_jobs_but_not_changed_ones(cli, sweep):
     assert len(finished(folder)) == 5 and table(folder)["steps"].tolist() == [1]
     (folder / "table.tex").unlink()
     assert cli("report", folder) == 0 and (folder / "table.tex").is_file()
+
+
+def test_a_folder_of_runs_is_compared_without_its_outline_models(cli, fitted_run, tmp_path, capsys):
+    shutil.copytree(fitted_run, tmp_path / "detector", ignore=shutil.ignore_patterns("wandb"))
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine" / "run.json").write_text('{"stage": "finished"}')
+    (tmp_path / "mine" / "config.yaml").write_text("task: {name: outline}")
+    assert cli("report", tmp_path) == 0
+    assert table(tmp_path)["row"].tolist() == ["detector"] and "to compare: mine." in capsys.readouterr().err
 
 
 def test_a_killed_sweep_goes_on_where_it_was(cli, quick, tmp_path):

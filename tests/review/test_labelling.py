@@ -10,6 +10,7 @@ import pytest
 
 from pollen_lab.datasets.loading import load_dataset
 from pollen_lab.inference.card import read_card
+from pollen_lab.inference.card import read_card, write_card
 from pollen_lab.review.describing import exported
 
 
@@ -99,3 +100,5 @@ def test_the_printed_command_starts_from_the_model_only_if_it_has_weights(review
         assert shlex.split(exported(tab.desk, result)["commands"][0])[2] == "model=pollen_lite"
         (model / "model.safetensors").touch()
         assert shlex.split(exported(tab.desk, result)["commands"][0])[2] == f"init_from={model.as_posix()}"
+        write_card(model, read_card(model).model_copy(update={"model": {"name": "pollen_lite"}}))
+        assert "train model=pollen_lite init_from=" in exported(tab.desk, result)["commands"][0].replace("'", "")

@@ -16,3 +16,4 @@ def command(folder: Annotated[Path, typer.Argument(help="A sweep's folder, or an
 
     write_sweep_report(folder)
     typer.echo(read_text(folder / "table.md"))
+    typer.echo(f"Report: {folder / 'report.html'}", err=True)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,6 +16,8 @@ from pollen_lab.core.stored import read_stored
 from pollen_lab.imaging.reading import find_files
 from pollen_lab.training.run_folder import RunFolder
 from pollen_lab.training.settings import RunSettings, Section
+
+log = logging.getLogger(__name__)
 
 SWEEP_FILE = "sweep.json"
 SEARCH_FILE = "search.json"
@@ -52,9 +55,12 @@ def read_sweep(folder: Path) -> Sweep:
     """The sweep in a folder. Any other folder of runs is taken as one, with a row for each run."""
     if (folder / SWEEP_FILE).is_file():
         return read_stored(folder / SWEEP_FILE, Sweep)
-    runs = [run.name for run in sorted(folder.glob("*")) if RunFolder(run).stage]
-    if not runs:
-        raise UserError(f"{folder} holds no sweep and no runs. Give the sweep_dir of a multirun.")
+    found = {run.name: RunFolder(run) for run in sorted(folder.glob("*")) if RunFolder(run).stage}
+    outlines = [name for name, run in found.items() if run.stored_config()["task"]["name"] == "outline"]
+    if outlines:
+        log.warning("Left out, as an outline model has no boxes or taxa to compare: %s.", ", ".join(outlines))
+    if not (runs := [name for name in found if name not in outlines]):
+        raise UserError(f"{folder} holds no sweep and no runs to compare. Give the sweep_dir of a multirun.")
     return Sweep(options=SweepOptions(), jobs=[Job(folder=name, swept=(name,)) for name in runs])
 
 
