@@ -20,24 +20,28 @@ _ANGLES = np.linspace(0, 2 * np.pi, RAYS, endpoint=False)
 _DIRECTIONS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], 1).astype(np.float32)
 
 
-def grain_outline(crop: np.ndarray) -> np.ndarray:
-    """(k, 2) float32 polygon in the pixels of an RGB crop. The inscribed ellipse where no grain stands out."""
+def grain_outline(crop: np.ndarray, tight: bool = False) -> np.ndarray:
+    """(k, 2) float32 polygon in the pixels of an RGB crop. The inscribed ellipse where no grain stands out.
+
+    A `tight` one may cut off faint tips, but is less often led astray by pale debris. It suits a view of the grain.
+    """
     size = np.array(crop.shape[1::-1])
     small_size = np.maximum(size * SIDE / size.mean(), 8).round().astype(int)
     small = cv2.resize(crop, small_size.tolist(), interpolation=cv2.INTER_AREA).astype(np.float32)
-    found = _traced(cv2.GaussianBlur(small, (0, 0), 0.7))
+    found = _traced(cv2.GaussianBlur(small, (0, 0), 0.7), tight)
     outline = (_DIRECTIONS + 1) / 2 if found is None else (found + 0.5) / small_size
     return (outline.clip(0, 1) * size).astype(np.float32)
 
 
-def _traced(image: np.ndarray) -> np.ndarray | None:
+def _traced(image: np.ndarray, tight: bool) -> np.ndarray | None:
     difference = slide_colour(image) - image
     matter = np.maximum(difference.max(2), -HALO_WEIGHT * difference.min(2))
     contrast = np.percentile(matter, 95)
     if contrast < MIN_CONTRAST:
         return None
-    # Strong contrast counts for little more than weak, or the walls inside a grain would outbid its edge.
-    matter = (matter / (matter + 0.5 * contrast)).astype(np.float32)
+    # Strong contrast counts only so far, or the walls inside a grain would outbid its edge.
+    matter = (matter / contrast).astype(np.float32)
+    matter = matter.clip(max=1.3) / 1.5 if tight else matter / (matter + 0.5)
     centre = _likely_centre(matter)
     for _ in range(2):  # the second time from the grain's own centre
         scores = _wall_scores(matter, centre)

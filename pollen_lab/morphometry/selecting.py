@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from pollen_lab.datasets.grain_outline import grain_outline
@@ -30,8 +31,15 @@ class Selector:
     def __call__(self, image: np.ndarray, box: np.ndarray | None = None) -> float:
         """How likely the grain in an xyxy box, or else in a crop, is suitable: the mean over turned views."""
         if box is None:
-            outline = grain_outline(image)
+            outline = grain_outline(image, tight=True)
             box = np.concatenate([outline.min(0), outline.max(0)])
-        (view,) = FramedViewing(**dict(self.card.viewing)).views(image[None], box)
-        turns = np.stack([np.rot90(view[::-1] if turn % 2 else view, turn) for turn in range(TURNS)])
-        return float(self.network(turns)[:, 0].mean())
+        side = self.card.viewing.side
+        (view,) = FramedViewing(**dict(self.card.viewing)).views(image[None], box, side // 4)
+        return float(self.network(np.stack([_turned(view, turn, side) for turn in range(TURNS)]))[:, 0].mean())
+
+
+def _turned(view: np.ndarray, turn: int, side: int) -> np.ndarray:
+    """Never by a right angle: that stays sharper than the views in training, and sharp grains look suitable."""
+    matrix = cv2.getRotationMatrix2D([(len(view) - 1) / 2] * 2, 11 + 450 * turn / TURNS, 1)
+    matrix[:, 2] -= (len(view) - side) / 2
+    return cv2.warpAffine(view[::-1] if turn % 2 else view, matrix, (side, side))

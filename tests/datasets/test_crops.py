@@ -136,8 +136,9 @@ def test_check_reports_on_crops(cli, tmp_path, capsys):
     ],
     ids=["tight", "loose", "off centre", "pale", "dark field"],
 )
-def test_the_outline_follows_the_wall(size, centre, look):
-    outline = grain_outline(crop(size, centre, **look))
+@pytest.mark.parametrize("tight", [False, True])
+def test_the_outline_follows_the_wall(size, centre, look, tight):
+    outline = grain_outline(crop(size, centre, **look), tight)
     assert np.linalg.norm(outline - centre - 0.5, axis=1) == pytest.approx(RADIUS + 0.5, abs=2)
 
 
@@ -145,6 +146,13 @@ def test_touching_debris_is_cut_off():
     image = crop((110, 110))
     cv2.line(image, (78, 55), (110, 60), (70, 70, 60), 8)
     assert grain_outline(image)[:, 0].max() < 55 + RADIUS + 4
+
+
+def test_a_tight_outline_leaves_out_pale_debris_all_round():
+    image = np.full((110, 110, 3), SLIDE, np.uint8)
+    cv2.circle(image, (55, 55), 44, np.multiply(SLIDE, 0.75).tolist(), -1)
+    cv2.circle(image, (55, 55), RADIUS, np.multiply(SLIDE, 0.3).tolist(), -1)
+    assert np.linalg.norm(grain_outline(image, tight=True) - 55.5, axis=1) == pytest.approx(RADIUS + 0.5, abs=2)
 
 
 @pytest.mark.parametrize("size", [(60, 40), (1, 1), (300, 2)])
