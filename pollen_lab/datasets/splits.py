@@ -9,6 +9,8 @@ from pollen_lab.core.errors import UserError
 from pollen_lab.datasets.fields import Dataset, Field
 from pollen_lab.datasets.groups import clusters, compare_pixels, namesake_pairs, source_image
 
+MOST_OVERFILL = 1.5  # for the sake of rare taxa, validation takes up to this many times its share
+
 
 def training_splits(
     dataset: Dataset, seed: int, val_share: float = 0.2, fold: int | None = None, folds: int = 5
@@ -71,13 +73,21 @@ def _stratify(contents: np.ndarray, shares: np.ndarray, random: np.random.Genera
         spread = (contents[waiting] > 0).sum(0)
         rarest = np.where(spread > 0, spread, np.inf).argmin()
         for unit in waiting[contents[waiting, rarest] > 0]:
-            # Parts that still lack this taxon come first. Among them, the one that most wants what the unit holds.
+            # Of the parts with room, those that lack this taxon come first; then the one that most wants the unit.
             lacking = held[:, rarest] == 0
             filled = (held + contents[unit] / 2) / totals / shares[:, None]
             fullness = filled @ (contents[unit] / totals)
-            parts[unit] = np.lexsort((fullness, ~lacking))[0]
+            parts[unit] = np.lexsort((fullness, ~lacking, ~_has_room(contents[unit], held, totals, shares)))[0]
             held[parts[unit]] += contents[unit]
     for part in np.flatnonzero(held[:, -1] == 0):  # with few units, and no taxon that they share
         donors = order[parts[order] == np.bincount(parts).argmax()]
-        parts[donors[contents[donors, :-2].sum(1).argmin()]] = part
+        grains = contents[donors, :-2].sum(1)
+        parts[donors[np.where(grains > 0, grains, np.inf).argmin()]] = part
     return parts
+
+
+def _has_room(unit: np.ndarray, held: np.ndarray, totals: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """The largest parts always have. A smaller one grows to half of all only by units mostly of taxa that it lacks."""
+    mostly_new = (held[:, :-2] == 0) @ unit[:-2] > unit[:-2].sum() / 2
+    most = np.where(mostly_new, 0.5, MOST_OVERFILL * shares)
+    return np.asarray((shares == shares.max()) | (held[:, -1] + unit[-1] <= most * totals[-1]))

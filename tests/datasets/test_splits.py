@@ -78,6 +78,18 @@ def test_folds_score_every_field_but_the_test_ones_once(make):
     assert all(grains_per_taxon(fields, 2).tolist() == [2, 2] for fields in scored)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_rare_taxa_do_not_draw_most_groups_into_val(make, seed):
+    dataset = make([[0] * 5 + [1], [0] * 5 + [1, 2], [0] * 5 + [2]])
+    assert len(training_splits(dataset, seed).splits["val"]) == 1
+    assert len(training_splits(make([[0]] * 6, groups="aaaaab"), seed).splits["val"]) == 1
+
+
+def test_groups_of_one_taxon_each_are_shared_out(make):
+    splits = training_splits(make([[0], [0], [1], [1], [2], [2]]), 0).splits
+    assert grains_per_taxon(splits["val"], 3).tolist() == [1, 1, 1]
+
+
 def test_two_groups_are_enough(make):
     assert [len(split) for split in training_splits(make([[0], [1]]), 0).splits.values()] == [1, 1]
 
