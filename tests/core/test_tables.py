@@ -101,6 +101,7 @@ def test_limits(tmp_path, monkeypatch, limit):
     monkeypatch.setattr(grids, limit, 5)
     with pytest.raises(UserError, match="the limit"):
         table_of(tmp_path, CLEAN)
+    assert len(read_table(next(tmp_path.iterdir()), limited=False).cells) == len(CLEAN.splitlines()) - 1
 
 
 def test_formulas_stay_text_and_come_back(tmp_path):

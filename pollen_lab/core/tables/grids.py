@@ -33,10 +33,11 @@ class Grid:
     sheet: str = ""
 
 
-def require_table_file(path: Path) -> None:
+def require_table_file(path: Path, limited: bool = True) -> None:
     if not path.is_file():
         raise UserError(f"{path} is not a file. Check the path.")
-    require_within(path, MAX_BYTES, "a table")
+    if limited:
+        require_within(path, MAX_BYTES, "a table")
 
 
 def require_table_size(path: Path, rows: int, cells: int) -> None:
@@ -45,9 +46,9 @@ def require_table_size(path: Path, rows: int, cells: int) -> None:
         raise UserError(f"{path} has more than {limit}, the limit for a table. Split it.")
 
 
-def read_grids(path: Path) -> list[Grid]:
-    """One grid for a text file, or one for each sheet of a workbook."""
-    require_table_file(path)
+def read_grids(path: Path, limited: bool = True) -> list[Grid]:
+    """One grid for a text file, or one for each sheet of a workbook. A workbook is always limited."""
+    require_table_file(path, limited)
     if path.suffix.lower() in {".xlsx", ".xlsm", ".xls"}:
         try:
             allowance = _Allowance(path)
@@ -62,8 +63,9 @@ def read_grids(path: Path) -> list[Grid]:
         separator = max(_SEPARATORS, key=lambda candidate: _rows_in_agreement(start, candidate))
         text = text.rstrip(f"{separator} \r\n") + "\n"  # Excel may save a million empty rows
         rows = max(text.count("\n"), text.count("\r"))
-        require_table_size(path, rows, rows + text.count(separator))
-        return [Grid(_filled(path, _split(text, separator, strict=True)), separator)]
+        if limited:
+            require_table_size(path, rows, rows + text.count(separator))
+        return [Grid(_filled(path, _split(text, separator, strict=True), limited), separator)]
     except csv.Error as error:
         raise UserError(f"{path} is not a valid CSV file ({error}). Look for a quote that is not closed.") from error
 
@@ -121,14 +123,15 @@ def _sheets(path: Path) -> Iterator[tuple[str, Iterable[Sequence[object]]]]:
         yield sheet.title, sheet.iter_rows(values_only=True)
 
 
-def _filled(path: Path, rows: Iterable[tuple[int, Iterable[object]]]) -> list[Row]:
+def _filled(path: Path, rows: Iterable[tuple[int, Iterable[object]]], limited: bool = True) -> list[Row]:
     kept, width = [], 0
     for line, values in rows:
         cells = [_as_text(value) for value in values]
         if any(cells):
             kept.append((line, cells))
             width = max(width, len(cells))
-            require_table_size(path, len(kept), width * len(kept))
+            if limited:
+                require_table_size(path, len(kept), width * len(kept))
     return kept
 
 

@@ -132,10 +132,13 @@ class Table:
         return UserError(f"{self.path}, {row}, column '{cells.name}': {value} {problem}.")
 
 
-def read_table(path: Path, expected: Iterable[str] = ()) -> Table:
-    """Reads CSV or Excel. Column names that are `expected` help to tell the header from titles, and to pick a sheet."""
+def read_table(path: Path, expected: Iterable[str] = (), limited: bool = True) -> Table:
+    """Reads CSV or Excel. Column names that are `expected` help to tell the header from titles, and to pick a sheet.
+
+    A table that we wrote ourselves is not `limited`: it is as long as the work was, and its user cannot split it.
+    """
     keys = {column_key(name) for name in expected}
-    grids = [grid for grid in read_grids(path) if grid.rows]
+    grids = [grid for grid in read_grids(path, limited) if grid.rows]
     if not grids:
         raise UserError(f"{path} is empty.")
     grid = max(grids, key=lambda grid: (max(_matches(grid, keys)), len(grid.rows[:FIRST_ROWS][-1][1]) > 1))

@@ -41,9 +41,9 @@ class Sizes:
         return [np.asarray(found.get(row, []), float) for row in range(len(self.samples))]
 
 
-def read_sizes(path: Path, sheet: Path | None = None, pool_cm: float | None = None) -> Sizes:
+def read_sizes(path: Path, sheet: Path | None = None, pool_cm: float | None = None, limited: bool = True) -> Sizes:
     """From a table with a row per grain, or a measure folder's. `pool_cm` joins the samples of each such interval."""
-    table = read_size_table(path)
+    table = read_size_table(path, limited=limited)
     path, grains = table.path, measured_grains(table)
     column = _sample_column(table)
     depths = read_depths(table, np.nan if column else None)
@@ -72,8 +72,8 @@ def read_sizes(path: Path, sheet: Path | None = None, pool_cm: float | None = No
     return Sizes(path, samples, grains, stated_media(table))
 
 
-def read_size_table(path: Path, expected: list[str] = SIZE_COLUMNS) -> Table:
-    table = read_table(path / "sizes.csv" if path.is_dir() else path, expected).without_totals()
+def read_size_table(path: Path, expected: list[str] = SIZE_COLUMNS, limited: bool = True) -> Table:
+    table = read_table(path / "sizes.csv" if path.is_dir() else path, expected, limited).without_totals()
     if table.cells.empty:
         raise UserError(f"{table.path} has no rows under its header.")
     return table

@@ -14,10 +14,16 @@ from pollen_lab.core.files import require_unused
 from pollen_lab.morphometry.folder import MeasureFolder
 from pollen_lab.palaeo.mixture.estimate import SCALE_ERROR, Status
 from pollen_lab.palaeo.mixture.settings import UnmixSettings
-from pollen_lab.palaeo.mixture.sizes import read_sizes
 from pollen_lab.palaeo.mixture.unmixing import Mixture, unmix
 from pollen_lab.reports.cores.formats import save_for_print
-from pollen_lab.reports.cores.size_densities import SPECIES_COLOURS, core_height, draw_sizes, sample_axis
+from pollen_lab.reports.cores.size_densities import (
+    SPECIES_COLOURS,
+    core_height,
+    draw_sizes,
+    folder_of,
+    measured_sizes,
+    sample_axis,
+)
 from pollen_lab.reports.figures import new_figure
 
 log = logging.getLogger(__name__)
@@ -29,8 +35,8 @@ def unmix_core(sizes: Path, out: Path, settings: UnmixSettings) -> Mixture:
     """The work of `pollen-lab unmix`."""
     require_unused(out)
     if not (settings.references or settings.species):
-        _require_birch(MeasureFolder(sizes if sizes.is_dir() else sizes.parent))
-    mixture = unmix(read_sizes(sizes, settings.samples, settings.pool_cm), settings)
+        _require_birch(folder_of(sizes))
+    mixture = unmix(measured_sizes(sizes, settings.samples, settings.pool_cm), settings)
     _report(mixture)
     save_for_print(draw_sizes(mixture.sizes, mixture.references), out, "sizes")
     if mixture.species["share"].count():

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from pollen_lab.core.files import require_unused
+from pollen_lab.morphometry.folder import MeasureFolder
 from pollen_lab.palaeo.mixture.estimate import MIN_GRAINS
 from pollen_lab.palaeo.mixture.model import normal_density
 from pollen_lab.palaeo.mixture.references import References
@@ -25,7 +26,16 @@ _STEPS = 160  # along the size axis
 def draw_core_sizes(sizes: Path, out: Path, samples: Path | None = None, pool_cm: float | None = None) -> None:
     """The work of `pollen-lab unmix --sizes-only`, which needs no references."""
     require_unused(out)
-    save_for_print(draw_sizes(read_sizes(sizes, samples, pool_cm)), out, "sizes")
+    save_for_print(draw_sizes(measured_sizes(sizes, samples, pool_cm)), out, "sizes")
+
+
+def folder_of(sizes: Path) -> MeasureFolder:
+    return MeasureFolder(sizes if sizes.is_dir() else sizes.parent)
+
+
+def measured_sizes(sizes: Path, samples: Path | None, pool_cm: float | None) -> Sizes:
+    """What `measure` wrote may pass the limit for a table."""
+    return read_sizes(sizes, samples, pool_cm, limited=not folder_of(sizes).exists)
 
 
 def core_height(samples: int) -> float:

@@ -20,6 +20,11 @@ def file(tmp_path):
     return write
 
 
+def record_of(taxon, folder):
+    folders = dict.fromkeys(["input", "images", "selector", "outline"], folder)
+    write_stored(folder / "measure.json", Record(taxon=taxon, from_count=False, um_per_px=0.23, **folders))
+
+
 def grains(**means):
     random = np.random.default_rng(0)
     rows = [f"{name},{width:.2f}" for name, mean in means.items() for width in random.normal(mean, 0.95, 100)]
@@ -141,9 +146,16 @@ def test_alike_species_are_named_in_the_tables(file):
     assert groups["cannot_be_told_from"]["tree birch"] == "Betula humilis"
 
 
+def test_a_measure_folder_is_read_past_the_limit_for_tables(cli, file, tmp_path, monkeypatch):
+    monkeypatch.setattr("pollen_lab.core.tables.grids.MAX_CELLS", 5)
+    command = ["unmix", file("sample,width\n" + "a,22.4\na,21\n" * 9), "--sizes-only", "--out", tmp_path / "out"]
+    assert cli(*command) == 2
+    record_of("Betula", tmp_path)
+    assert cli(*command) == 0
+
+
 def test_another_taxon_gets_no_shares_of_birch(cli, tmp_path, capsys):
     (tmp_path / "sizes.csv").write_text("sample,width\n" + "a,22.4\n" * 60)
-    folders = dict.fromkeys(["input", "images", "selector", "outline"], tmp_path)
-    write_stored(tmp_path / "measure.json", Record(taxon="Alnus", from_count=False, um_per_px=0.23, **folders))
+    record_of("Alnus", tmp_path)
     assert cli("unmix", tmp_path / "sizes.csv", "--medium", "silicone", "--out", tmp_path / "out") == 2
     assert "sizes of Alnus" in capsys.readouterr().err and not (tmp_path / "out").exists()
