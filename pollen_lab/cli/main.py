@@ -5,6 +5,8 @@ import io
 import logging
 import pkgutil
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import typer
 
@@ -31,13 +33,19 @@ def show_log() -> None:
     log.propagate = False
 
 
+@contextmanager
+def exit_on_mistake() -> Iterator[None]:
+    try:
+        yield
+    except (UserError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+
+
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     show_log()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    try:
+    with exit_on_mistake():
         build_app(arguments[0] if arguments else None)(arguments, prog_name="pollen-lab")
-    except (UserError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2)

@@ -59,6 +59,9 @@ class Row:
     runs: list[Run]  # the finished ones
     status: str
 
+    def images(self, split: str) -> set[Path]:
+        return {outcome.image for run in self.runs for outcome in run.outcomes[split]}
+
 
 def sweep_rows(folder: Path, sweep: Sweep) -> list[Row]:
     paths = defaultdict(list)
@@ -97,7 +100,7 @@ def _per_config(rows: list[Row], split: str) -> list[dict[str, Any]]:
     paired = [
         (line, row)
         for line, row in zip(lines[1:], rows[1:], strict=True)
-        if row.runs and _images(row, split) == _images(baseline, split)
+        if row.runs and row.images(split) == baseline.images(split)
     ]
     for name in RESAMPLED:
         differences = [draws[row.key][name] - draws[baseline.key][name] for _, row in paired]
@@ -127,7 +130,7 @@ def _per_taxon(rows: list[Row], split: str) -> Iterator[dict[str, Any]]:
 
 def _resamplers(rows: list[Row], split: str) -> Iterator[Callable[[str, int | None], np.ndarray]]:
     """For each row, a function that gives the bootstrap draws of a metric, for one taxon or the mean of all."""
-    images = [image for row in rows for image in _images(row, split)]
+    images = [image for row in rows for image in row.images(split)]
     weights = bootstrap.image_weights(images) if images else {}
     rng = np.random.default_rng(0)
     for row in rows:
@@ -142,10 +145,6 @@ def _draws(seeds: list[list[np.ndarray]], rng: np.random.Generator, name: str, t
     taxa: slice | list[int] = slice(None) if taxon is None else [taxon]
     by_seed = [[np.nanmean(ap[:, RESAMPLED[name]][..., taxa], (1, 2)) for ap in folds] for folds in seeds]
     return bootstrap.over_seeds([np.nanmean(folds, axis=0) for folds in by_seed], rng)
-
-
-def _images(row: Row, split: str) -> set[Path]:
-    return {outcome.image for run in row.runs for outcome in run.outcomes[split]}
 
 
 def _summary(scores: list[dict[str, Any]], draws: dict[str, np.ndarray]) -> dict[str, float]:

@@ -49,7 +49,8 @@ def formatted(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def table_notes(table: pd.DataFrame, rows: Sequence[Row]) -> list[str]:
-    runs = [run for row in rows for run in row.runs]
+    scored = [row for row in rows if row.runs]
+    runs = [run for row in scored for run in row.runs]
     if not runs:
         return ["No job has finished."]
     steps = sorted({int(run.history["step"].iloc[-1]) for run in runs if run.history is not None})
@@ -72,11 +73,15 @@ def table_notes(table: pd.DataFrame, rows: Sequence[Row]) -> list[str]:
     ]
     notes.append(f"Pretrained weights in: {'; '.join(pretrained)}." if pretrained else "No pretrained weights.")
     for kind in ("synthetic", "composited"):
-        if any(scores.get(kind) for run in runs for scores in run.scores.values()):
-            notes.append(f"The data is {kind}.")
+        made = [row for row in scored if any(scores.get(kind) for run in row.runs for scores in run.scores.values())]
+        if made:
+            where = "" if made == scored else f" in: {'; '.join(row.key for row in made)}"
+            notes.append(f"The data is {kind}{where}.")
+    if len({frozenset(row.images(table["split"].iloc[-1])) for row in scored}) > 1:
+        notes.append("The rows were not all scored on the same images. Only those with a Δ compare with the first.")
     if (table["split"] == "val").any():
         notes.append("Each model and its threshold were chosen on val, so scores on val lean high.")
-    seeds = min(len({run.config["seed"] for run in row.runs}) for row in rows if row.runs)
+    seeds = min(len({run.config["seed"] for run in row.runs}) for row in scored)
     notes.append(
         "± is the sd over runs. Intervals come from resampling images"
         + (

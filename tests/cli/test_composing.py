@@ -24,6 +24,11 @@ def test_a_config_saved_on_windows_is_read(cli, tmp_path, capsys, encoding):
     assert yaml.safe_load(capsys.readouterr().out)["model"]["name"] == "größer"
 
 
+def test_a_mistake_in_a_job_is_one_message(cli, capsys):
+    assert cli("train", "task=selector", "model=yolo11n") == 2
+    assert capsys.readouterr().err.count("Error") == 1
+
+
 def test_a_broken_config_is_named(cli, tmp_path, capsys):
     (tmp_path / "mine.yaml").write_text("seed: [1")
     assert cli("train", "--config-dir", tmp_path, "--config-name", "mine") == 2

@@ -30,6 +30,7 @@ def train(config: "DictConfig") -> None:
     from hydra.types import RunMode
 
     from pollen_lab.cli.composing import run_settings
+    from pollen_lab.cli.main import exit_on_mistake
     from pollen_lab.cli.processes import run
 
     if HydraConfig.get().mode == RunMode.MULTIRUN:
@@ -37,4 +38,5 @@ def train(config: "DictConfig") -> None:
 
         run_sweep_job(config)
     else:
-        run(run_settings(config), time.time())
+        with exit_on_mistake():  # here, or Hydra adds a message of its own
+            run(run_settings(config), time.time())
