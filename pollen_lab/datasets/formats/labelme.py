@@ -25,7 +25,7 @@ def read(folder: Folder) -> Labels:
 
 
 def _shape(shape: dict[str, Any]) -> Shape:
-    taxon, kind = str(shape["label"] or ""), str(shape.get("shape_type") or "polygon").lower()
+    taxon, kind = str(shape["label"] or ""), str(shape.get("shape_type") or "polygon").strip().lower()
     points = [(number(x), number(y)) for x, y in shape["points"]]
     if kind == "circle":
         (x, y), radius = points[0], math.dist(*points)
