@@ -18,12 +18,13 @@ from pollen_lab.core.errors import UserError
 from pollen_lab.models.blocks import ConvBlock
 from pollen_lab.models.detector import Backbone, Candidates, Detector, Target
 from pollen_lab.models.yolo11.assigner import all_grains, assign_grains, cells_inside
-from pollen_lab.models.yolo11.head import BINS, GRAIN_PRIOR, Cells, cell_centres, decode, side_predictor
+from pollen_lab.models.yolo11.head import BINS, GRAIN_PRIOR, Cells, cell_centres, side_predictor
 from pollen_lab.models.yolo11.loss import detection_loss
 
 STRIDES = [8, 16, 32]
 CUT_SLACK_PX = 2
 LABEL_SMOOTHING = 0.05
+LARGEST_LOGIT = 70  # whose exponential float32 can still sum
 
 Block = partial(ConvBlock, activation=partial(nn.ReLU, inplace=True))
 
@@ -101,12 +102,24 @@ class PollenLite(Detector):
         return locating | {"taxon": (quality * errors).sum() / quality.sum().clamp(min=1)}
 
     def predict(self, images: Tensor) -> Candidates:
+        """Softmaxes are written out, with products for their sums: OpenVINO's own take a sixth of the time in INT8."""
         cells, taxa = self(images)
-        boxes = decode(cells.side_logits, cells.centres, cells.strides)
-        return Candidates(boxes, cells.class_logits.float().sigmoid() * taxa.float().softmax(-1))
+        with torch.autocast(images.device.type, enabled=False):
+            odds, taxa = (x.float().clamp(-LARGEST_LOGIT, LARGEST_LOGIT).exp() for x in (cells.side_logits, taxa))
+            of_side, offsets = _bins(images.device)
+            boxes = cells.centres.repeat(1, 2) + (odds.flatten(2) @ offsets) / (odds.flatten(2) @ of_side)
+            shares = taxa / (taxa @ torch.ones(self.taxa.out_channels, 1, device=images.device))
+            return Candidates(boxes, cells.class_logits.float().sigmoid() * shares)
 
     def feature_layers(self) -> list[nn.Module]:
         return [self.blend]
+
+
+def _bins(device: torch.device) -> tuple[Tensor, Tensor]:
+    """For the bins of all four sides, by side: which are its own, and how far they move it from the cell's centre."""
+    bins, sides = torch.arange(4 * BINS, device=device)[:, None], torch.arange(4, device=device)
+    of_side = (bins // BINS == sides).float()
+    return of_side, of_side * (bins % BINS) * (sides // 2 * 2 - 1) * STRIDES[0]
 
 
 def _undecided_within(cells: Cells, image: Tensor, boxes: Tensor) -> Cells:

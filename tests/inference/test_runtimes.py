@@ -11,6 +11,9 @@ import pytest
 import torch
 
 from pollen_lab.core.errors import UserError
+from pollen_lab.datasets.loading import load_dataset
+from pollen_lab.evaluation.exporting import prepare_for_counting
+from pollen_lab.evaluation.results import evaluate
 from pollen_lab.inference import opening
 from pollen_lab.inference.card import ModelCard, read_card, write_card
 from pollen_lab.inference.export import convert_run, write_export
@@ -205,7 +208,10 @@ def test_auto_converts_once_and_then_needs_no_torch(run, exported):
     assert files_of(run) == before
     program = """if True:
         import os, sys, pathlib, numpy
-        from pollen_lab.inference import opening
+        from pollen_lab.datasets.loading import load_dataset
+from pollen_lab.evaluation.exporting import prepare_for_counting
+from pollen_lab.evaluation.results import evaluate
+from pollen_lab.inference import opening
         opening.has_gpu = lambda: False
         for path in sys.argv[1:]:
             predictor = opening.open_predictor(pathlib.Path(path))
@@ -272,6 +278,18 @@ def test_auto_takes_int8_only_where_the_sample_agrees(run, in_float, empty_cache
     assert chosen() == "openvino"
 
 
+def test_int8_scores_are_brought_level_with_floats(in_float):
+    def scores(ratio):
+        graph = int8._with_odds_divided(openvino_network.read_graph(in_float.files), ratio)
+        return Converted(in_float.record, openvino_network.as_files(graph)).network()(pictures(1))[1]
+
+    true = in_float.network()(pictures(1))[1]
+    np.testing.assert_allclose(scores(1.25), true / (true + 1.25 * (1 - true)), rtol=1e-4)
+    undecided = np.linspace(0.3, 0.5, 300)
+    assert int8.odds_ratio(undecided, undecided + 0.02) == pytest.approx(0.42 / 0.58 / (0.4 / 0.6))
+    assert int8.odds_ratio(undecided[:20], undecided[:20] + 0.02) == 1
+
+
 def test_what_counts_as_kept():
     counts = np.array([[100, 50], [30, 20]])
     assert int8.keeps_counts(counts, counts + np.array([[1, -1], [0, 2]]))
@@ -308,6 +326,20 @@ def test_export_stands_in_for_the_run(own_run, labelled, cli, capsys, tmp_path):
     assert cli("eval", folder, labelled, "--out", tmp_path / "scores") == 0
     metrics = json.loads((tmp_path / "scores/metrics.json").read_text())
     assert (metrics["runtime"], metrics["map50"]) == ("onnx", pytest.approx(comparison.exported["map50"]))
+
+
+def test_a_run_is_prepared_with_one_conversion_and_the_scores_that_it_has(
+    own_run, labelled, in_float, empty_cache, monkeypatch
+):
+    dataset, conversions = load_dataset(labelled), []
+    evaluate(read_card(own_run), open_predictor(own_run, runtime="pytorch"), dataset, "val", own_run)
+    monkeypatch.setattr(int8, "FEWEST_GRAINS", 5)
+    monkeypatch.setattr(int8, "quantise", lambda *_: in_float.noting(runtime="openvino-int8"))
+    monkeypatch.setattr(opening, "convert_run", lambda *arguments: conversions.append(arguments) or in_float)
+    monkeypatch.delattr(opening._Run, "in_pytorch")
+    prepare_for_counting(own_run, dataset)
+    names = [open_predictor(own_run, runtime=runtime).network.name for runtime in ("auto", "openvino")]
+    assert (names, len(conversions)) == (["openvino-int8", "openvino"], 1)
 
 
 def test_int8_export_and_its_evidence(own_run, labelled, in_float, cli):

@@ -11,6 +11,7 @@ from pollen_lab.datasets.fields import Dataset, Field
 from pollen_lab.inference.framing import suitable_scale
 from pollen_lab.models.building import build_detector
 from pollen_lab.models.detector import Target
+from pollen_lab.models.yolo11.head import decode
 from pollen_lab.training.run import untrained_task
 
 
@@ -31,6 +32,15 @@ def test_any_multiple_of_eight_gives_a_cell_for_each_eight_pixels(lite):
     boxes, scores = lite.eval().predict(torch.rand(1, 3, 40, 88))
     assert boxes.shape == (1, 55, 4) and scores.shape == (1, 55, 3)
     assert scores.sum(2).max() <= 1
+
+
+def test_it_predicts_the_boxes_and_taxa_that_it_is_taught(lite):
+    images = torch.rand(2, 3, 40, 88)
+    with torch.no_grad():
+        lite.sides.weight.normal_(0, 20)
+        (cells, taxa), (boxes, scores) = lite.eval()(images), lite.predict(images)
+    torch.testing.assert_close(boxes, decode(cells.side_logits, cells.centres, cells.strides), atol=1e-3, rtol=0)
+    torch.testing.assert_close(scores, cells.class_logits.sigmoid() * taxa.softmax(-1))
 
 
 @pytest.mark.parametrize(("left", "teaches"), [(0.0, True), (-12.0, False)])

@@ -1,3 +1,5 @@
+import atexit
+import gc
 import logging
 from pathlib import Path
 from typing import Annotated
@@ -37,6 +39,7 @@ def command(
     """
     from pollen_lab.counting import count
 
+    atexit.register(gc.freeze)  # or Python takes a fifth of a second over its garbage before it leaves
     result = count(
         run,
         scans,

@@ -19,6 +19,7 @@ SAMPLE_PIXELS = 16_000_000  # at the model's scale
 CALIBRATION_TILES = 50
 FEW_CONVOLUTIONS = 30  # up to here, biases are corrected layer upon layer, which is slow in a deep network
 FEWEST_GRAINS = 200  # in evidence: with fewer, a single grain outweighs the limits below
+UNDECIDED = (0.2, 0.6)  # the scores among which thresholds lie
 LARGEST_LOSS = 0.005  # of any headline metric
 LARGEST_COUNT_SHIFT = 0.02
 
@@ -67,7 +68,34 @@ def quantise(converted: Converted, sample: Sequence[np.ndarray], framing: Framin
             )
         except Exception as error:  # NNCF's and OpenVINO's errors share no narrower base
             raise ConversionError(f"The model can't be quantised: {str(error)[:300]}\nUse it without INT8.") from error
-    return Converted(converted.record, openvino_network.as_files(quantised)).noting(runtime="openvino-int8")
+
+    def stored(graph: Any) -> Converted:
+        return Converted(converted.record, openvino_network.as_files(graph)).noting(runtime="openvino-int8")
+
+    networks = converted.network(), stored(quantised).network()
+    ratio = odds_ratio(*(np.hstack([network(batch)[1][0].max(1) for batch in batches]) for network in networks))
+    return stored(_with_odds_divided(quantised, ratio))
+
+
+def odds_ratio(in_float: np.ndarray, in_int8: np.ndarray) -> float:
+    """How much surer INT8 is of the same undecided candidates. Left so, the model's thresholds would not hold."""
+    means = (in_float + in_int8) / 2
+    undecided = (means > UNDECIDED[0]) & (means < UNDECIDED[1])
+    if undecided.sum() < FEWEST_GRAINS:
+        return 1.0
+    before, after = in_float[undecided].mean(), in_int8[undecided].mean()
+    return float(after / (1 - after) * (1 - before) / before)
+
+
+def _with_odds_divided(graph: Any, ratio: float) -> Any:
+    ops, result = library("openvino.opset13"), graph.output("scores").get_node()
+    scores = result.input_value(0)
+    whole = ops.add(ops.multiply(scores, np.float32(1 - ratio)), np.float32(ratio))
+    levelled = ops.divide(scores, whole).output(0)
+    result.input(0).replace_source_output(levelled)
+    scores.get_tensor().set_names(set())
+    levelled.get_tensor().set_names({"scores"})
+    return graph
 
 
 def _decoding(graph: Any) -> list[str]:
