@@ -53,14 +53,14 @@ class FindingsStore:
 
     def files(self, frames: Sequence[Frame]) -> dict[Frame, Path]:
         """Where the findings lie, for those frames that have any."""
-        stored = {}
+        stored: dict[str, Path] = {}
         for file in self.folder.glob(".frames/[!.]*"):
             stored |= dict.fromkeys(_lengths(file) if file.suffix == BATCH_SUFFIX else [file.stem], file)
         return {frame: stored[key] for frame in frames if (key := self._key(frame)) in stored} if stored else {}
 
     def load(self, files: Mapping[Frame, Path]) -> dict[Frame, Findings]:
         """Takes all or part of what `files` gave."""
-        wanted = defaultdict(dict[str, Frame])
+        wanted: dict[Path, dict[str, Frame]] = defaultdict(dict)
         for frame, file in files.items():
             wanted[file][self._key(frame)] = frame
         found = {

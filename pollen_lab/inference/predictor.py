@@ -38,7 +38,7 @@ class Predictor:
         scaled, size = rescale(image, self.framing.scale), image.shape[1::-1]
         seen = {tile: _grains_of_tile(candidates, tile, lowest_score) for tile, candidates in self._candidates(scaled)}
         if len(seen) == 1:  # no seams
-            return _inside(*seen.values(), scaled).distinct().resized(scaled, size)
+            return _inside(seen.popitem()[1], scaled).distinct().resized(scaled, size)
         whole, fragments = [], []
         for tile, grains in seen.items():
             boxes = grains.boxes + np.array((tile.x, tile.y) * 2, np.float32)

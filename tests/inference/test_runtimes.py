@@ -186,6 +186,20 @@ def test_a_conversion_that_differs_is_refused(run):
             )
 
 
+def test_a_network_of_views_that_differs_is_refused_however_sure_it_is(monkeypatch, tmp_path):
+    def sure_by(logit):
+        layer = torch.nn.Linear(3 * 8 * 8, 2).requires_grad_(False)
+        layer.weight.zero_(), layer.bias.copy_(torch.tensor([logit, 0]))
+        return conversion.TorchViews(torch.nn.Sequential(torch.nn.Flatten(), layer), torch.device("cpu"))
+
+    reference = sure_by(7)
+    monkeypatch.setattr(conversion.TorchViews, "of", lambda _: reference)
+    assert conversion.convert_views(tmp_path, 8, "").record.runtime == "openvino"
+    monkeypatch.setattr(reference, "for_openvino", sure_by(6).for_openvino)
+    with pytest.raises(UserError, match="differs from the trained one"):
+        conversion.convert_views(tmp_path, 8, "")
+
+
 def test_threads_get_their_own_answers(in_float):
     alone, shared = in_float.network(), in_float.network(callers=2)
     batches = [pictures(1, 64 + 32 * (seed % 3), seed=seed) for seed in range(12)]

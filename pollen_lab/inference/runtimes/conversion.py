@@ -66,7 +66,8 @@ def convert_views(card_file: Path, side: int, made_from: str) -> Converted:
     with _converting(card_file.parent, "openvino"):
         converted = Converted(record, reference.for_openvino(views[:1]))
         answers = converted.network(1, (side, side))(views[1:])[0], reference(views[1:])
-        if not np.allclose(*(np.log((p + 1e-4) / (1 - p + 1e-4)) for p in answers), rtol=0, atol=LOGIT_TOLERANCE):
+        logits, true_logits = (np.log((p + 1e-4) / (1 - p + 1e-4)) for p in answers)
+        if not abs(logits - true_logits).max() <= LOGIT_TOLERANCE:
             raise ValueError("the converted network differs from the trained one")
         return converted
 
