@@ -74,7 +74,7 @@ class MeasureFolder:
 
     def sizes(self) -> pd.DataFrame:
         """`suitable` is boolean and the measures are floats. Every other column is text, a user's own too."""
-        table = read_table(self.path / SIZES_FILE, COLUMNS)
+        table = read_table(self.path / SIZES_FILE, COLUMNS, limited=False)
         own = {table.require(name): name for name in COLUMNS}
         sizes = table.cells.rename(columns=own).reset_index(drop=True)
         numbers = {name: table.numbers(table.require(name), blank=math.nan) for name in NUMBERS}

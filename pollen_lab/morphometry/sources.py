@@ -108,7 +108,8 @@ def _of_count(folder: CountFolder, taxon: str | None) -> Sources:
         raise UserError(f"The count in {folder.path} is not finished. Run `pollen-lab count` again first.")
     if not record.scans.is_dir():
         raise UserError(f"The scans of this count are no longer in {record.scans}. Put them back, or count them anew.")
-    grains, taxon = _of_taxon(read_table(folder.path / GRAINS_FILE, ["image", "taxon", "grain", *BOX]), taxon)
+    grains = read_table(folder.path / GRAINS_FILE, ["image", "taxon", "grain", *BOX], limited=False)
+    grains, taxon = _of_taxon(grains, taxon)
     boxes = np.column_stack([grains.numbers(grains.require(corner)) for corner in BOX])
     columns = [grains.text(grains.require(name)) for name in ("image", "grain")]
     cut = grains.answers(grains.require("at_edge"))
@@ -117,7 +118,7 @@ def _of_count(folder: CountFolder, taxon: str | None) -> Sources:
         if (box[2:] <= box[:2]).any() or not name:
             raise UserError(f"{grains.path}, line {line}: the grain has no id, or its box is empty. Mend or remove it.")
         by_image[image].append(Grain(name, box, bool(at_edge)))
-    images = read_table(folder.path / IMAGES_FILE, ["sample", "image", "files"])
+    images = read_table(folder.path / IMAGES_FILE, ["sample", "image", "files"], limited=False)
     columns = [images.text(images.require(name)) for name in ("sample", "image", "files")]
     sources = []
     for scale, sample, image, files in zip(images.numbers(images.require("um_per_px"), 0), *columns, strict=True):

@@ -152,6 +152,11 @@ def test_a_counts_grains_are_cut_from_its_scans(measure, count, monkeypatch, str
     assert folder.count_folder() == count and folder.record().taxon == "Betula"
 
 
+def test_a_count_may_pass_the_limit_for_tables(measure, count, monkeypatch):
+    monkeypatch.setattr("pollen_lab.core.tables.grids.MAX_CELLS", 12)
+    assert len(measure(count, "--taxon", "betula").sizes()) == 3
+
+
 def test_a_count_needs_its_taxon_its_scale_and_its_scans(measure, count, tmp_path, capsys):
     def refusal(*options):
         measure(count, *options, status=2)
