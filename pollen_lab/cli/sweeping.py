@@ -3,6 +3,7 @@
 import itertools
 import logging
 import re
+import shutil
 import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -36,6 +37,8 @@ def run_sweep(config: DictConfig, hydra_context: Any, launcher: Any, planned: li
     for key in ("run_dir", "resume"):
         if config[key]:
             raise UserError(f"A multirun takes no {key}. Give sweep_dir; the same command resumes it.")
+    if config.hydra.runtime.choices["hydra/launcher"] == "submitit_slurm" and not shutil.which("srun"):
+        raise UserError("This machine has no Slurm: `srun` is not found. Start the sweep on a cluster's login node.")
     parsed = OverridesParser.create(hydra_context.config_loader).parse_overrides(planned + typed)
     choices = {override.get_key_element(): _choices(override) for override in parsed}
     planned_keys = [override.partition("=")[0] for override in planned]

@@ -1,5 +1,6 @@
 """Figures that compare the rows of a sweep, and those of a search."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,6 +12,8 @@ from matplotlib.ticker import LogLocator
 from pollen_lab.reports.figures import new_figure
 from pollen_lab.reports.sweep_table import RESAMPLED, Row
 from pollen_lab.reports.training_figures import METRIC_TITLES
+
+LEGEND_LETTERS = 165  # that fit across a figure
 
 
 def score_intervals(table: pd.DataFrame) -> Figure:
@@ -27,18 +30,20 @@ def score_intervals(table: pd.DataFrame) -> Figure:
 
 
 def learning_curves(rows: Sequence[Row]) -> Figure:
-    """A line per run, in its row's colour."""
-    figure = new_figure(11, 3.8)
+    """A line per run, in its row's colour and style."""
+    columns = int(np.clip(LEGEND_LETTERS // (8 + max(len(row.key) for row in rows)), 1, 3))
+    figure = new_figure(11, 3.6 + 0.18 * math.ceil(len(rows) / columns))
     loss, quality = figure.subplots(1, 2)
     lines = {}
     for number, row in enumerate(rows):
+        style: dict[str, Any] = {"color": f"C{number}", "ls": ("-", "--", ":")[number // 10 % 3], "lw": 1}
         for history in (run.history for run in row.runs if run.history is not None):
             validated = history.dropna(subset="val/map50")
-            loss.plot(history["step"], history.filter(like="train_loss/").sum(axis=1), color=f"C{number}", lw=1)
-            (lines[row.key],) = quality.plot(validated["step"], validated["val/map50"], ".-", color=f"C{number}", lw=1)
+            loss.plot(history["step"], history.filter(like="train_loss/").sum(axis=1), **style)
+            (lines[row.key],) = quality.plot(validated["step"], validated["val/map50"], marker=".", **style)
     loss.set(xlabel="step", title="Training loss, each model's own", ylim=(0, None))
     quality.set(xlabel="step", title="mAP50, val", ylim=(0, 1.02))
-    figure.legend(lines.values(), lines, loc="outside lower center", ncols=3, frameon=False, fontsize=8)
+    figure.legend(lines.values(), lines, loc="outside lower center", ncols=columns, frameon=False, fontsize=8)
     return figure
 
 

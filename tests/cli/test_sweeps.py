@@ -80,6 +80,12 @@ def test_a_folder_of_runs_is_compared_without_its_outline_models(cli, fitted_run
     assert table(tmp_path)["row"].tolist() == ["detector"] and "to compare: mine." in capsys.readouterr().err
 
 
+def test_slurm_is_refused_off_a_cluster(cli, tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("PATH", "")
+    assert cli("train", "-m", "seed=0,1", "hydra/launcher=submitit_slurm", f"sweep_dir={tmp_path}") == 2
+    assert "no Slurm" in capsys.readouterr().err and not list(tmp_path.iterdir())
+
+
 def test_a_killed_sweep_goes_on_where_it_was(cli, quick, tmp_path):
     command = ["train", "-m", *quick, "model=yolo11n", "seed=0,1", "schedule.max_steps=12", f"sweep_dir={tmp_path}"]
     process = psutil.Popen(
