@@ -44,6 +44,7 @@ class Dataset:
     synthetic: bool = False
     um_per_px: float | None = None
     composited: bool = False  # real grains, laid into other images
+    split_by_us: bool = False  # so other images or labels would give another split
 
     @property
     def fields(self) -> list[Field]:

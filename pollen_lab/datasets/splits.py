@@ -52,7 +52,7 @@ def training_splits(
         splits["val" if part == (1 if fold is None else fold) else "train"].append(field)
     if "test" in dataset.splits:
         splits["test"] = dataset.splits["test"]
-    return replace(dataset.without(damaged), splits=splits)
+    return replace(dataset.without(damaged), splits=splits, split_by_us=True)
 
 
 def _contents(fields: Sequence[Field], units: np.ndarray, taxon_count: int) -> np.ndarray:

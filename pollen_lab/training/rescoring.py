@@ -4,10 +4,12 @@ import logging
 from pathlib import Path
 
 from pollen_lab.core.errors import UserError, suggestion
+from pollen_lab.core.files import read_json
 from pollen_lab.core.taxa import OTHER, taxon_key
 from pollen_lab.datasets.crop_names import VERDICTS, grouped_by_sample
 from pollen_lab.datasets.crops import with_grain_boxes
 from pollen_lab.datasets.fields import Dataset, Field
+from pollen_lab.datasets.fingerprint import fingerprint
 from pollen_lab.datasets.loading import load_dataset, without_undecodable
 from pollen_lab.datasets.outlined import load_outlines
 from pollen_lab.datasets.relabelling import renamed
@@ -20,17 +22,29 @@ from pollen_lab.morphometry import scoring
 from pollen_lab.morphometry.outlining import Outliner
 from pollen_lab.morphometry.selecting import Selector
 from pollen_lab.training.data import task_data
+from pollen_lab.training.run_folder import RunFolder
 from pollen_lab.training.settings import RunSettings
 from pollen_lab.training.tasks.classification import named_grains
 
 log = logging.getLogger(__name__)
 
 
+def as_in_training(dataset: Dataset, own: RunSettings) -> Dataset:
+    """The run's data, unless it is now split otherwise: `val` would then hold images that were trained on."""
+    then = read_json(RunFolder(own.run_dir).record)["data_fingerprint"]
+    if dataset.split_by_us and fingerprint(task_data(own)) != then:
+        raise UserError(
+            f"The images or labels in {dataset.root} have changed since the run, and with them its split. "
+            "Put the images to score into a folder of their own."
+        )
+    return dataset
+
+
 def score_grain_model(
     card_file: Path, data: Path, split: str | None, out: Path, um_per_px: float | None, own: RunSettings | None
 ) -> None:
     """`own` are the settings of the run, if it was trained on this data: `train` and `val` are then its splits."""
-    as_trained = task_data(own) if own and split in ("train", "val") else None
+    as_trained = as_in_training(task_data(own), own) if own and split in ("train", "val") else None
     if card_file.name == OUTLINE_FILE:
         dataset = as_trained or without_undecodable(load_outlines(data))
         split, fields = _chosen(dataset, split)

@@ -121,6 +121,8 @@ def test_a_damaged_image_is_named_and_left_out_and_training_images_are_marked(cl
     assert "trained on these images" in (tmp_path / "all" / "report.html").read_text()
     assert cli("eval", run, data, "--split", "val", "--out", tmp_path / "val") == 0
     assert metrics(tmp_path / "val")["grains"] == metrics(run)["grains"] and not metrics(tmp_path / "val")["notes"]
+    sorted(data.glob("*.jpg"))[-1].unlink()  # a new split would put images that were trained on into val
+    assert cli("eval", run, data, "--split", "val", "--out", tmp_path / "changed") == 2
     for image in sorted(data.glob("*.jpg"))[2:]:
         image.unlink()
     assert cli("explain", run, data, "--out", tmp_path / "maps") == 0

@@ -83,7 +83,12 @@ def _score_detector(
     card = joint_card(run, classifier)
     if um_per_px and not card.um_per_px:
         raise UserError(f"{run} was trained without data.um_per_px, so there is no scale to match. Leave out the flag.")
-    dataset = split_data(own.data) if own and split in ("train", "val") else without_undecodable(load_dataset(data))
+    if own and split in ("train", "val"):
+        from pollen_lab.training.rescoring import as_in_training
+
+        dataset = as_in_training(split_data(own.data), own)
+    else:
+        dataset = without_undecodable(load_dataset(data))
     um_per_px = um_per_px or dataset.um_per_px
     runtime = runtime or ("auto" if is_converted(model_folder(run)) else "pytorch")
     usual = usual_size(dataset.fields, card.framing_for(um_per_px))
@@ -99,5 +104,5 @@ def _own_settings(run: Path, data: Path) -> "RunSettings | None":
     from pollen_lab.training.run_folder import RunFolder
     from pollen_lab.training.settings import RunSettings
 
-    settings = RunSettings(**RunFolder(run).stored_config()) if RunFolder(run).stage else None
+    settings = RunSettings(**RunFolder(run).stored_config() | {"run_dir": run}) if RunFolder(run).stage else None
     return settings if settings and settings.data.root == data.resolve() else None
