@@ -16,7 +16,7 @@ def with_grain_boxes(dataset: Dataset) -> Dataset:
 
     def narrowed(field: Field) -> Field:
         try:
-            outline = grain_outline(read_image(field.path), tight=True)
+            outline = grain_outline(read_image(field.path))
         except ImageError as error:
             damaged[field.path] = error
             return field

@@ -33,7 +33,7 @@ CROP_FILL = 0.3  # an image that its one grain spans this much of is a crop, and
 
 
 def selector_outcomes(selector: Selector, fields: Sequence[Field]) -> list[Outcome]:
-    scores = [selector(read_image(field.path), field.grains.boxes[0]) for field in fields]
+    scores = [selector(read_image(field.path)) for field in fields]
     seen = [Sightings(f.grains.boxes, np.array([[p, 1 - p]], np.float32)) for f, p in zip(fields, scores, strict=True)]
     return list(map(Outcome.of, fields, seen))
 

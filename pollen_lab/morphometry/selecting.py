@@ -30,12 +30,14 @@ class Selector:
 
     def __call__(self, image: np.ndarray, box: np.ndarray | None = None) -> float:
         """How likely the grain in an xyxy box, or else in a crop, is suitable: the mean over turned views."""
-        if box is None:
-            outline = grain_outline(image, tight=True)
-            box = np.concatenate([outline.min(0), outline.max(0)])
-        side = self.card.viewing.side
+        box, side = box_in_crop(image) if box is None else box, self.card.viewing.side
         (view,) = FramedViewing(**dict(self.card.viewing)).views(image[None], box, side // 4)
         return float(self.network(np.stack([_turned(view, turn, side) for turn in range(TURNS)]))[:, 0].mean())
+
+
+def box_in_crop(crop: np.ndarray) -> np.ndarray:
+    outline = grain_outline(crop, tight=True)
+    return np.concatenate([outline.min(0), outline.max(0)])
 
 
 def _turned(view: np.ndarray, turn: int, side: int) -> np.ndarray:
