@@ -7,6 +7,7 @@ from pollen_lab.palaeo.age.convergence import diagnose
 from pollen_lab.palaeo.age.curves import YEARS, load_curve
 from pollen_lab.palaeo.age.dates import OPTIONAL, read_dates
 from pollen_lab.palaeo.age.fit import fit_ages
+from pollen_lab.palaeo.age.kernel import NEARBY
 from pollen_lab.palaeo.age.model import read_age_model
 from pollen_lab.palaeo.age.settings import AgeSettings
 
@@ -52,6 +53,14 @@ def test_the_posterior_is_that_of_importance_sampling(curves, thick, hiatuses):
     sd = np.sqrt(np.average((exact - mean) ** 2, axis=0, weights=weights))
     assert np.abs((drawn.mean(axis=0) - mean) / sd).max() < 0.05
     np.testing.assert_allclose(drawn.std(axis=0), sd, rtol=0.04)
+
+
+def test_a_core_too_long_for_windows_of_any_size_keeps_its_prior():
+    model = fit_ages(dates_of([0], [2000], 40), AgeSettings(bottom=7.5 * NEARBY, acc_mean=[20], step=50)).model
+    exact = prior_draws(np.random.default_rng(0), 20_000, model.sections.knots)[0][:, 1:]
+    drawn = model.knot_ages[:, 1:] - model.knot_ages[:, :1]
+    assert np.abs((drawn.mean(axis=0) - exact.mean(axis=0)) / exact.std(axis=0)).max() < 0.1
+    np.testing.assert_allclose(drawn.std(axis=0), exact.std(axis=0), rtol=0.07)
 
 
 @pytest.mark.slow
