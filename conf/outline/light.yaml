@@ -11,6 +11,6 @@ outline:
   scored_grains: 150 # generated for each of val and test, when there is no data.root
 
 schedule:
-  default_steps: 2000
+  default_steps: 4000
   optimizer: muon
   lr: 0.008

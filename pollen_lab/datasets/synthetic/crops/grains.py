@@ -119,15 +119,16 @@ def _walled_grain(canvas: Canvas, centre: complex, radius: float, stain: np.ndar
     shade += between(-0.02, 0.08) * body + between(-0.1, 0.25) * wall * (1 + 0.6 * noise(25))
     glints = canvas.blurred((wall + folds) * noise(between(4, 9)), 0.8)
     shade += glints * between(0, 0.2)
-    if chance(0.3 + 0.4 * min(strength, 1)):  # in oil the whole grain is a lens, whose rim is dark and dull
-        rim = (
-            body * (2.6 * (1 - canvas.blurred(body, between(1.5, 5)))).clip(0, 1) * (0.7 + 0.35 * noise(25)).clip(0, 1)
-        )
+    in_oil = chance(0.3 + 0.5 * min(strength, 1))
+    if in_oil:  # the whole grain is a lens, whose rim is dark and dull, and on some sides ends as sharply as a wall
+        nearness = 1 - canvas.blurred(body, between(1.5, 6))
+        graded, band = 2.6 * nearness, 8 * (nearness - between(0.1, 0.25) + 0.1 * noise(25))
+        rim = body * (band if chance(0.5) else graded).clip(0, 1) * (0.7 + 0.35 * noise(25)).clip(0, 1)
         matter *= 1 - between(0.35, 0.95) * rim
-        shade += rim * between(0.15, 0.7) * min(0.25 + strength, 1)
+        shade += rim * between(0.15, 0.8) * min(0.25 + strength, 1)
     # As people draw it: a dark line belongs to the wall, and a glow without the wall's colour is its halo.
     shade = body * np.maximum(shade, -between(0.5, 0.9) * matter) + (1 - body) * np.minimum(shade, between(0.02, 0.14))
-    spread = canvas.blurred(body, between(1.3, 3.2))
+    spread = canvas.blurred(body, between(1.3, 5 if in_oil else 3.2))
     halo = spread * (1 - body) * refraction * (between(0, 1.3) + between(0, 0.35) * noise(30)).clip(0)
     fringe = np.sqrt(spread.clip(0)) * (1 - spread) ** 3 * (1 - soft) * between(0, 0.3)
     parts = [
@@ -142,9 +143,11 @@ def _walled_grain(canvas: Canvas, centre: complex, radius: float, stain: np.ndar
         dark = canvas.blurred(canvas.strokes(np.array(spots), canvas.ratio(1.5, 11)), canvas.ratio(0.4, 2.5))
         parts.append((dark * body, GREY * canvas.ratio(0.2, 1.6)))
     density = coloured(*parts)
-    if chance(0.5):  # it lies aslant, with a part out of focus
+    if chance(0.65 if in_oil else 0.5):  # it lies aslant, with a part out of focus
         share = (0.4 + 0.5 * noise(35)).clip(0, 1)
-        density = cv2.blendLinear(density, canvas.blurred(density, between(0.8, 2)), 1 - share, share)
+        if in_oil and chance(0.6):  # or only its dull rim does
+            share = (4 * canvas.blurred(rim, 2)).clip(0, 1) * (3.5 * (1 - spread)).clip(0, 1)
+        density = cv2.blendLinear(density, canvas.blurred(density, between(0.8, 2.5)), 1 - share, share)
     return density, outer
 
 
