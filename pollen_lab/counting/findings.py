@@ -27,7 +27,7 @@ class Findings:
     planes: np.ndarray  # in which each grain is sharpest
     sharpest_plane: int
     appearance: np.ndarray
-    thumbnail: np.ndarray  # JPEG bytes, for placing the frame against its neighbours
+    thumbnail: np.ndarray  # JPEG bytes, for placing the frame against its neighbours, if its position was known
 
     @classmethod
     def of(cls, arrays: Mapping[str, np.ndarray]) -> "Findings":

@@ -36,7 +36,7 @@ class Results:
             by_sample[scan.sample].append(scan)
         notes, grain_tables, image_tables, labelled = list(self._model_notes(frames)), [], [], []
         for sample in self.samples["sample"]:
-            placed = put_together(store.load(files[sample]), self.positions, card)
+            placed = put_together(store.load(files[sample]), self.positions, self.search)
             grain_tables.append(tables.grain_rows(placed, card.taxa, naming, store.record.settings.pictures))
             image_tables.append(tables.image_rows(by_sample[sample], placed, faults))
             notes += self._sample_notes(sample, placed, grain_tables[-1])

@@ -115,7 +115,8 @@ def count(
             folder.require_unedited()
         frames, faults = _survey(record, found, card)
         spread = frames[len(frames) // (2 * SAMPLE_FRAMES) :: max(1, len(frames) // SAMPLE_FRAMES)][:SAMPLE_FRAMES]
-        search = Search(FindingsStore(folder.path, record), card, naming_of(card, reference), spread)
+        store = FindingsStore(folder.path, record)
+        search = Search(store, card, naming_of(card, reference), spread, frozenset(stage_positions))
         search, more_faults = _search(folder, search, frames, slurm)
         faults |= more_faults
         notes = Results(search, reference, columns, stage_positions).write(found, frames, faults)

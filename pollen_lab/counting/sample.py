@@ -14,10 +14,9 @@ from pollen_lab.counting.findings import Findings
 from pollen_lab.counting.overlaps import View, counted_once
 from pollen_lab.counting.positions import Position
 from pollen_lab.counting.scans import Frame, Scan
-from pollen_lab.counting.searching import THUMBNAIL_SCALE
+from pollen_lab.counting.searching import THUMBNAIL_SCALE, Search
 from pollen_lab.counting.stage import place_fields
 from pollen_lab.imaging.registration import offset_of_neighbour
-from pollen_lab.inference.card import ModelCard
 from pollen_lab.inference.predictor import EDGE_PX
 
 
@@ -43,14 +42,11 @@ class Placed:
         """In the pixels of the image, which is more than the frame if it is a slide."""
         return self.findings.grains.boxes + self.frame.corner * 2
 
-    @property
-    def thumbnail(self) -> np.ndarray | None:
-        return cv2.imdecode(self.findings.thumbnail, cv2.IMREAD_GRAYSCALE)
-
 
 def put_together(
-    findings: Mapping[Frame, Findings], positions: Mapping[Scan, Position], card: ModelCard
+    findings: Mapping[Frame, Findings], positions: Mapping[Scan, Position], search: Search
 ) -> list[Placed]:
+    card = search.card
     placed = [Placed(frame, found, card.framing_for(frame.um_per_px).scale) for frame, found in findings.items()]
     slides: dict[object, list[Placed]] = defaultdict(list)
     for one in placed:
@@ -62,7 +58,7 @@ def put_together(
         if slide[0].frame.region:
             corners, basis = np.array([one.frame.corner for one in slide]), "exact"
         elif len(slide) > 1:
-            corners, basis = _on_stage(slide, [positions[one.frame.scan] for one in slide], card)
+            corners, basis = _on_stage(slide, [positions[one.frame.scan] for one in slide], search)
         else:
             continue
         views = [one.view(corner) for one, corner in zip(slide, corners, strict=True)]
@@ -81,14 +77,17 @@ def repeated_fields(placed: Sequence[Placed]) -> list[tuple[str, str]]:
     return pairs
 
 
-def _on_stage(slide: list[Placed], positions: list[Position], card: ModelCard) -> tuple[np.ndarray, str]:
+def _on_stage(slide: list[Placed], positions: list[Position], search: Search) -> tuple[np.ndarray, str]:
     def offset(first: int, second: int) -> np.ndarray | None:
-        one, other = slide[first].thumbnail, slide[second].thumbnail
+        one, other = (
+            cv2.imdecode(search.thumbnail(slide[index].frame, slide[index].findings), cv2.IMREAD_GRAYSCALE)
+            for index in (first, second)
+        )
         assert one is not None and other is not None
         found = offset_of_neighbour(one, other)
         return None if found is None else found / (THUMBNAIL_SCALE * slide[first].scale)
 
-    um_per_px = 1 if positions[0].in_pixels else slide[0].frame.um_per_px or card.um_per_px
+    um_per_px = 1 if positions[0].in_pixels else slide[0].frame.um_per_px or search.card.um_per_px
     placement = place_fields(
         np.array([(position.x, position.y) for position in positions]),
         np.max([one.frame.size for one in slide], axis=0),

@@ -19,7 +19,7 @@ from pollen_lab.counting.appearance import NOT_JUDGED, appearance
 from pollen_lab.counting.findings import Findings, FindingsStore
 from pollen_lab.counting.naming import INDETERMINATE, Naming
 from pollen_lab.counting.pictures import CROP_MARGIN, Pictures, around
-from pollen_lab.counting.scans import Frame
+from pollen_lab.counting.scans import Frame, Scan
 from pollen_lab.imaging.focus import fused, sharpness
 from pollen_lab.imaging.reading import ImageError, read_shrunk
 from pollen_lab.imaging.stacks import Stack
@@ -63,6 +63,10 @@ class _Loaded:
             self._picture = fused(self.stack.planes()) if self._focus == "fused" else self.stack.plane(self.sharpest)
         return self._picture
 
+    @property
+    def thumbnail(self) -> np.ndarray:
+        return cv2.imencode(".jpg", rescale(cv2.cvtColor(self.scaled, cv2.COLOR_RGB2GRAY), THUMBNAIL_SCALE))[1]
+
 
 @dataclass(frozen=True)
 class Search:
@@ -72,6 +76,7 @@ class Search:
     card: ModelCard
     naming: Naming
     sample_frames: Sequence[Frame]
+    positioned: frozenset[Scan]  # whose fields will be compared with their neighbours
 
     def predictor(self, frames: Sequence[Frame]) -> Predictor:
         """For these frames, once they are at the model's scale."""
@@ -110,6 +115,10 @@ class Search:
             threads.shutdown(cancel_futures=True)
             cv2.setNumThreads(opencv_threads)
 
+    def thumbnail(self, frame: Frame, findings: Findings) -> np.ndarray:
+        """JPEG bytes. A field whose position was given only after its search is read again."""
+        return findings.thumbnail if findings.thumbnail.size else self._load(frame).thumbnail
+
     def _search_batch(self, search: Callable[[Frame], Findings], waiting: Iterator[Frame]) -> dict[Frame, str | None]:
         """Takes frames for a while from those that all threads share."""
         found, faults, until = {}, {}, time.monotonic() + BATCH_SECONDS
@@ -142,10 +151,9 @@ class Search:
             pictures = Pictures(self.store.folder, frame)
             pictures.write_crops(loaded.stack.planes_near(grains.boxes, CROP_MARGIN), sharpest, grains.boxes, taxa)
             pictures.write_overview(loaded.picture, grains, taxa, self._scale(frame))
-        thumbnail = rescale(cv2.cvtColor(loaded.scaled, cv2.COLOR_RGB2GRAY), THUMBNAIL_SCALE)
-        encoded = np.empty(0, np.uint8) if frame.region else cv2.imencode(".jpg", thumbnail)[1]
+        thumbnail = loaded.thumbnail if frame.scan in self.positioned and not frame.region else np.empty(0, np.uint8)
         looks = appearance(loaded.scaled, grains.boxes * self._scale(frame)) if is_judged else NOT_JUDGED
-        return Findings(grains, sharpest, loaded.sharpest, looks, encoded)
+        return Findings(grains, sharpest, loaded.sharpest, looks, thumbnail)
 
     def _load(self, frame: Frame) -> _Loaded:
         return _Loaded(frame, self.store.record.scans, self.store.record.settings.focus, self._scale(frame))

@@ -77,6 +77,8 @@ def test_overlapping_fields_are_placed_by_a_table(model, tmp_path, draw):
     rows = "".join(f"{x + y // 10};{x / 2000};{y / 2000}\n".replace(".", ",") for x, y in CORNERS)
     (tmp_path / "scans" / "s" / "positions.csv").write_text("File;Stage X (mm);Stage Y (mm)\n" + rows)
     assert Counter(count(model, tmp_path / "scans", tmp_path / "out", pictures=False).grains["taxon"]) == truth
+    later = count(model, tmp_path / "scans", tmp_path / "unplaced", pictures=False)
+    assert (Counter(later.grains["taxon"]), set(later.table("images.csv")["position"])) == (truth, {"measured"})
 
 
 def test_fields_that_do_not_overlap_lose_nothing(model, tmp_path, draw):
