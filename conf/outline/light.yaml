@@ -7,7 +7,7 @@ model:
 outline:
   backbone: null # a timm model makes it DeepLabV3
   side: 96 # of a view, in pixels
-  turns: 4 # views that vote on an outline
+  turns: 12 # views that vote on an outline
   scored_grains: 150 # generated for each of val and test, when there is no data.root
 
 schedule:

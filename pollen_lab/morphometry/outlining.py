@@ -15,6 +15,7 @@ MOST_ZOOMS = 3
 SETTLED = 0.04  # of a view's side: how far the grain's circle may lie from where the zoom put it
 SMALLEST = 0.01  # of a view's area; anything less is no grain
 MOST_DOUBT = 0.075
+JURY = 4  # views are compared this many at a time, so that more of them raise no more doubt
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,8 @@ class Outliner:
         else:
             view = View((box[:2] + box[2:]) / 2, max(box[2:] - box[:2]) / FILL, self.card.side)
         found = self._look(image, view, 1)
+        if found and self.card.turns > JURY:  # so that the vote does not hang on where one rough look put the grain
+            found = self._look(image, View.zoomed(found.points, self.card.side), JURY)
         for _ in range(MOST_ZOOMS):
             if found is None:
                 return None
@@ -116,7 +119,9 @@ class Outliner:
         points = largest_outline(votes.mean(0) - 0.5)
         if points is None or area(points) < SMALLEST * view.side**2:
             return None
-        return Outline(view.to_image(points), float(np.ptp(votes, axis=0).sum()) / area(points))
+        juries = max(1, count // JURY)
+        disputed = np.mean([np.ptp(votes[first::juries], axis=0).sum() for first in range(juries)])
+        return Outline(view.to_image(points), float(disputed) / area(points))
 
 
 def _is_settled(view: View, wanted: View) -> bool:

@@ -78,3 +78,14 @@ def test_an_outline_that_changes_as_the_view_turns_is_doubtful(ellipse, picture,
         return by_colour(views) * (np.arange(96) < 70).astype(np.float32)
 
     assert Outliner(CARD, one_sided)(picture(200, ellipse((100, 100), 60))).is_doubtful
+
+
+def test_more_views_raise_no_more_doubt(ellipse, picture, by_colour):
+    rng = np.random.default_rng(0)
+
+    def unsteady(views):
+        return by_colour(views) * rng.uniform(0.9, 1, views.shape[:3]).astype(np.float32)
+
+    cards = [CARD.model_copy(update={"turns": turns}) for turns in (4, 12)]
+    few, many = (Outliner(card, unsteady)(picture(200, ellipse((100, 100), 60))).doubt for card in cards)
+    assert many == pytest.approx(few, rel=0.15)
