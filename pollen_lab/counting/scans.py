@@ -14,7 +14,7 @@ import numpy as np
 
 from pollen_lab.core.errors import UserError
 from pollen_lab.imaging.header import Header
-from pollen_lab.imaging.reading import ImageError, blamed_on, find_files, read_planes
+from pollen_lab.imaging.reading import ImageError, blamed_on, find_files, read_plain_jpeg, read_planes
 from pollen_lab.imaging.slides import WHOLE_PIXELS, describe, is_scan, read_region
 from pollen_lab.imaging.stacks import Stack
 from pollen_lab.imaging.tiles import tile_grid
@@ -50,6 +50,7 @@ class Frame:
     planes: int
     um_per_px: float | None
     region: tuple[int, int, int, int] | None = None  # x, y, width, height
+    plain_jpeg: bool = False
 
     @property
     def corner(self) -> tuple[int, int]:
@@ -78,7 +79,7 @@ class Frame:
         """At full resolution."""
         paths = [root / file for file in self.scan.files]
         if len(paths) == 1 and not self.region:
-            return Stack.read(paths[0])
+            return Stack(read_plain_jpeg(paths[0])) if self.plain_jpeg else Stack.read(paths[0])
         parts = [read_region(path, *self.region) if self.region else read_planes(path) for path in paths]
         return Stack(parts[0] if len(parts) == 1 else np.concatenate(parts))
 
@@ -131,7 +132,7 @@ def frames_of(root: Path, scan: Scan, card: ModelCard, um_per_px: float | None) 
     if not first.streamed:
         with blamed_on(root / scan.image):
             Header(first.size, planes=planes)  # refuses a stack that is too large
-        return [Frame(scan, first.size, planes, um_per_px)]
+        return [Frame(scan, first.size, planes, um_per_px, plain_jpeg=first.plain_jpeg)]
     overlap, step = framing.overlap / framing.scale, (framing.tile - framing.overlap) / framing.scale
     tiles_across = max(1, (math.sqrt(REGION_PIXELS / max(planes, framing.scale**2)) - overlap) // step)
     regions = tile_grid(*first.size, int(tiles_across * step + overlap), int(overlap), 1)

@@ -43,6 +43,14 @@ def read_planes(path: Path) -> np.ndarray:
         return decoded(image)
 
 
+def read_plain_jpeg(path: Path) -> np.ndarray:
+    """As `read_planes`, for a file whose header said `is_plain_jpeg`. It saves reading that header again."""
+    with blamed_on(path):
+        data = path.read_bytes()
+        jpeg.require_intact(data)
+        return imagecodecs.jpeg8_decode(data, outcolorspace="RGB")[None]
+
+
 def read_shrunk(path: Path, scale: float) -> np.ndarray | None:
     """A JPEG at this scale, if its decoder can do some of the shrinking, which saves up to half the time.
 
@@ -104,6 +112,10 @@ class PlainImage:
             self.image = Image.open(file, formats=_PILLOW_FORMATS)
             exif = self.image.getexif() if "exif" in self.image.info else {}
             self.header = Header(self.image.size, exif.get(ExifTags.Base.Orientation, 1))
+
+    @property
+    def is_plain_jpeg(self) -> bool:
+        return self.image.format == "JPEG" and self.image.mode != "CMYK" and self.header.orientation == 1
 
     def _bytes(self, start: int = 0, count: int = -1) -> bytes:
         self.file.seek(start)

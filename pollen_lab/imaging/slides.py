@@ -43,6 +43,7 @@ class Description:
     planes: int
     um_per_px: float | None
     streamed: bool  # to be read with `read_region`
+    plain_jpeg: bool = False  # to be read with `read_plain_jpeg`
 
     def __post_init__(self) -> None:
         if self.size[0] * self.size[1] > MAX_SLIDE_PIXELS:
@@ -64,7 +65,8 @@ def describe(path: Path) -> Description:
             _require_one_scene(image)
             if image.plane_count * image.stored_size[0] * image.stored_size[1] > WHOLE_PIXELS:
                 return Description(image.stored_size, image.plane_count, stated_um_per_px(image), True)
-        return Description(image.header.size, image.header.planes, stated_um_per_px(image), False)
+        plain_jpeg = not isinstance(image, TiffImage) and image.is_plain_jpeg
+        return Description(image.header.size, image.header.planes, stated_um_per_px(image), False, plain_jpeg)
 
 
 def read_region(path: Path, x: int, y: int, width: int, height: int) -> np.ndarray:

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 import pytest
 import tifffile
+from PIL import Image
 
 from pollen_lab.core.errors import UserError
 from pollen_lab.counting import count
@@ -223,6 +224,18 @@ def test_a_jpeg_that_its_decoder_shrinks_counts_the_same_with_and_without_pictur
     assert full.grains.drop(columns="crop").equals(bare.grains.drop(columns="crop"))
     assert bare.grains[["x1", "y1", "x2", "y2"]].to_numpy() == pytest.approx(np.array([[358, 58, 443, 143]]), abs=3)
     assert min(cv2.imread(full.folder / full.grains["crop"][0]).shape[:2]) > 100, "crops are at full resolution"
+
+
+@pytest.mark.parametrize(("mode", "orientation", "corner"), [("RGB", 1, 46), ("CMYK", 1, 46), ("RGB", 3, 225)])
+def test_jpegs_are_counted_upright_and_only_if_whole(model, tmp_path, draw, mode, orientation, corner):
+    exif, scans = Image.Exif(), tmp_path / "scans"
+    exif[0x0112] = orientation
+    scans.mkdir()
+    Image.fromarray(draw.paint([("Pinus", 60, 60)])).convert(mode).save(scans / "a.jpg", exif=exif, quality=95)
+    (scans / "b.jpg").write_bytes((scans / "a.jpg").read_bytes()[:-300])
+    result = count(model, scans, tmp_path / "out", pictures=False)
+    assert result.grains["x1"].tolist() == [pytest.approx(corner, abs=1)]
+    assert "cut short" in result.record.unreadable["b.jpg"]
 
 
 def test_samples_are_spread_over_jobs(model, scans, tmp_path, monkeypatch):

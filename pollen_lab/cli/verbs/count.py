@@ -1,4 +1,3 @@
-import atexit
 import gc
 import logging
 from pathlib import Path
@@ -37,9 +36,11 @@ def command(
     Example:
       pollen-lab count runs/first scans --samples samples.csv --out counted
     """
+    gc.disable()  # looking for garbage among the imports, now and on leaving, takes a quarter of a small count
     from pollen_lab.counting import count
 
-    atexit.register(gc.freeze)  # or Python takes a fifth of a second over its garbage before it leaves
+    gc.freeze()
+    gc.enable()
     result = count(
         run,
         scans,
