@@ -222,10 +222,7 @@ def test_auto_converts_once_and_then_needs_no_torch(run, exported):
     assert files_of(run) == before
     program = """if True:
         import os, sys, pathlib, numpy
-        from pollen_lab.datasets.loading import load_dataset
-from pollen_lab.evaluation.exporting import prepare_for_counting
-from pollen_lab.evaluation.results import evaluate
-from pollen_lab.inference import opening
+        from pollen_lab.inference import opening
         opening.has_gpu = lambda: False
         for path in sys.argv[1:]:
             predictor = opening.open_predictor(pathlib.Path(path))
