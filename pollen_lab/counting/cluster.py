@@ -20,7 +20,7 @@ def search_on_cluster(
     try:
         import submitit
     except ImportError as error:
-        raise UserError('Counting on a cluster needs submitit. Run pip install ".[slurm]".') from error
+        raise UserError('Counting on a cluster needs submitit. Run pip install -e ".[slurm]".') from error
     parameters = DEFAULTS | dict(parameters)
     samples = [list(group) for _, group in groupby(frames, lambda frame: frame.scan.sample)]
     try:

@@ -148,12 +148,12 @@ def around_threshold(outcomes: Sequence[Outcome], threshold: float) -> dict[str,
 
 
 def _tell(comparison: Comparison, runtime: Runtime) -> None:
-    losses = "  ".join(f"{name} {loss:z.4f}" for name, loss in comparison.loss.items())
-    log.info("Lost by the export, on %d grains: %s", comparison.grains, losses)
+    changes = "  ".join(f"{name} {-loss:+z.4f}" for name, loss in comparison.loss.items())
+    log.info("Change by the export, on %d grains: %s", comparison.grains, changes)
     if runtime == "openvino-int8" and not int8.keeps_scores(comparison):
         log.warning(
-            "This is no evidence that INT8 keeps the result, which takes %d grains and no loss above %g. "
-            "`count` uses this model only if you give it in place of the run.",
-            int8.FEWEST_GRAINS,
+            "`count` will not choose this INT8 model by itself: it must lose at most %g, on %d grains or more. "
+            "The run is counted in float, unless you give this model in its place.",
             int8.LARGEST_LOSS,
+            int8.FEWEST_GRAINS,
         )

@@ -87,7 +87,7 @@ def _open_slide(path: Path) -> Any:
     try:
         import openslide
     except ImportError as error:
-        raise ValueError('it needs OpenSlide; run pip install ".[openslide]"') from error
+        raise ValueError('it needs OpenSlide; run pip install -e ".[openslide]"') from error
     return openslide.OpenSlide(path)
 
 

@@ -24,7 +24,7 @@ try:
     from effdet.loss import DetectionLoss
     from effdet.object_detection import BoxList
 except ModuleNotFoundError as error:
-    raise UserError(f'EfficientDet needs {error.name}. Install it with: pip install ".[effdet]"') from error
+    raise UserError(f'EfficientDet needs {error.name}. Install it with: pip install -e ".[effdet]"') from error
 
 VARIANTS = [f"efficientdet_d{index}" for index in range(6)]
 LEVELS = range(3, 8)

@@ -43,5 +43,5 @@ def box_in_crop(crop: np.ndarray) -> np.ndarray:
 def _turned(view: np.ndarray, turn: int, side: int) -> np.ndarray:
     """Never by a right angle: that stays sharper than the views in training, and sharp grains look suitable."""
     matrix = cv2.getRotationMatrix2D([(len(view) - 1) / 2] * 2, 11 + 450 * turn / TURNS, 1)
-    matrix[:, 2] -= (len(view) - side) / 2
-    return cv2.warpAffine(view[::-1] if turn % 2 else view, matrix, (side, side))
+    margin = (len(view) - side) / 2
+    return cv2.warpAffine(view[::-1] if turn % 2 else view, matrix - [0, 0, margin], (side, side))

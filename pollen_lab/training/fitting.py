@@ -19,6 +19,7 @@ from pollen_lab.augment.plan import AugmentationPlan
 from pollen_lab.core.errors import UserError
 from pollen_lab.core.files import atomic
 from pollen_lab.datasets.fields import Dataset
+from pollen_lab.evaluation.exporting import is_worth_preparing
 from pollen_lab.evaluation.outcomes import Outcome
 from pollen_lab.training import hardware
 from pollen_lab.training.budget import Budget
@@ -72,7 +73,8 @@ def fit(
     with closing(task.samples(dataset.splits["train"], plan, settings.seed, pixels)) as samples:
         budget = Budget.of(schedule, samples.epoch_size, started)
         budget.validation_seconds = validation.expected_seconds(device)
-        budget.closing_validations = _closing_validations(task, dataset) + EXPORT_COST * settings.trainer.export_int8
+        exports = settings.trainer.export_int8 and is_worth_preparing(dataset)
+        budget.closing_validations = _closing_validations(task, dataset) + EXPORT_COST * exports
         if budget.seconds and budget.elapsed + budget.closing_seconds > 0.75 * budget.seconds:
             log.warning("Start-up and scoring need most of schedule.max_minutes, so the run may take longer.")
         passes = schedule.batch_size // (micro_batch * settings.trainer.processes)

@@ -325,7 +325,7 @@ def test_export_stands_in_for_the_run(own_run, labelled, cli, capsys, tmp_path):
     folder = own_run / "export-onnx"
     printed = capsys.readouterr()
     assert printed.out == f"{folder}\n"
-    assert "Lost by the export" in printed.err
+    assert "Change by the export" in printed.err
     comparison = read_record(folder).comparison
     assert (comparison.split, comparison.images) == ("val", 3)
     assert comparison.pytorch["map50"] > 0.9
@@ -401,7 +401,7 @@ def test_export_refusals(own_run, exported, cli, capsys, monkeypatch):
     assert "--format openvino --int8" in refusal(own_run, "--int8", "--format", "onnx")
     assert "exported model already" in refusal(exported)
     monkeypatch.setattr(libraries, "find_spec", lambda name: None)
-    assert 'pip install ".[onnx]"' in refusal(own_run, "--format", "onnx")
+    assert 'pip install -e ".[onnx]"' in refusal(own_run, "--format", "onnx")
     other = {"name": "efficientdet_d0", "_target_": "pollen_lab.models.efficientdet.EfficientDet"}
     write_card(own_run / "model", read_card(own_run).model_copy(update={"model": other}))
     assert "efficientdet_d0, which runs only in PyTorch" in refusal(own_run)

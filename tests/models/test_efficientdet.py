@@ -39,5 +39,5 @@ def test_anchors_keep_their_strides_at_any_size(model):
 def test_a_missing_extra_gives_the_install_line(monkeypatch):
     monkeypatch.setitem(sys.modules, "effdet", None)
     monkeypatch.delitem(sys.modules, EfficientDet.__module__)
-    with pytest.raises(UserError, match=r'pip install ".\[effdet\]"'):
+    with pytest.raises(UserError, match=r'pip install -e ".\[effdet\]"'):
         importlib.import_module(EfficientDet.__module__)

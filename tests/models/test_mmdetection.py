@@ -127,7 +127,7 @@ def test_nms_works_and_a_missing_operator_is_named():
 
 def test_a_missing_extra_gives_the_install_line(monkeypatch):
     monkeypatch.setitem(sys.modules, "mmdet", None)
-    with pytest.raises(UserError, match=r'pip install ".\[mmdet\]"'):
+    with pytest.raises(UserError, match=r'pip install -e ".\[mmdet\]"'):
         importlib.reload(mmdetection)
 
 

@@ -104,5 +104,5 @@ def _own_settings(run: Path, data: Path) -> "RunSettings | None":
     from pollen_lab.training.run_folder import RunFolder
     from pollen_lab.training.settings import RunSettings
 
-    settings = RunSettings(**RunFolder(run).stored_config() | {"run_dir": run}) if RunFolder(run).stage else None
-    return settings if settings and settings.data.root == data.resolve() else None
+    settings = RunSettings(**RunFolder(run).stored_config()) if RunFolder(run).stage else None
+    return settings.changed({"run_dir": run}) if settings and settings.data.root == data.resolve() else None

@@ -39,5 +39,6 @@ def command(
     means = checks[["heat_in_grains", "area_in_grains", "likeness_to_random"]].astype(float).mean()
     logging.getLogger(__name__).info(
         "Grains hold %.0f%% of the heat and %.0f%% of the area. Correlation with the maps of shuffled weights: %.2f.",
-        *(means * (100, 100, 1)),
+        *(means * [100, 100, 1]),
     )
+    logging.getLogger(__name__).info("Pictures: %s", out)

@@ -9,8 +9,8 @@ from pollen_lab.core.errors import UserError
 INSTALLED_BY = {
     "openvino": "openvino",
     "nncf": "nncf",
-    "onnx": '".[onnx]"',
-    "onnxruntime": '".[onnx]"',
+    "onnx": '-e ".[onnx]"',
+    "onnxruntime": '-e ".[onnx]"',
 }
 
 

@@ -8,7 +8,7 @@ from pollen_lab.models.mmdetection.operators import stand_in_for_compiled_operat
 
 for _package in ("mmengine", "mmcv", "mmdet"):
     if find_spec(_package) is None:
-        raise UserError(f'This model needs {_package}. Install it with: pip install ".[mmdet]"')
+        raise UserError(f'This model needs {_package}. Install it with: pip install -e ".[mmdet]"')
 stand_in_for_compiled_operators()
 
 # mmdetection calls torch in old ways, which a user can do nothing about.
