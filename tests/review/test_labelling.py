@@ -9,7 +9,6 @@ import pandas as pd
 import pytest
 
 from pollen_lab.datasets.loading import load_dataset
-from pollen_lab.inference.card import read_card
 from pollen_lab.inference.card import read_card, write_card
 from pollen_lab.review.describing import exported
 
