@@ -1,6 +1,7 @@
 """What only a GPU can check. On one, the tests of every model run there too."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -49,7 +50,9 @@ def test_replayed_predictions_follow_their_tiles(overrides):
     network = TorchNetwork(model)
     for side in [64, 96] * 4:
         tiles = rng.integers(0, 256, (2, side, side, 3), np.uint8)
-        for ours, fresh in zip(network(tiles), TorchNetwork(model)(tiles), strict=True):
+        with ThreadPoolExecutor(1) as new_thread:
+            answer = new_thread.submit(network, tiles).result()
+        for ours, fresh in zip(answer, TorchNetwork(model)(tiles), strict=True):
             np.testing.assert_allclose(ours, fresh, rtol=1e-3)
     assert len(network.predict.recordings) == 2
 

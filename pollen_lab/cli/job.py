@@ -23,13 +23,11 @@ from pollen_lab.morphometry.scoring import SCORED_FILE
 from pollen_lab.reports.explaining import explain_for_report
 from pollen_lab.reports.run_report import PER_TAXON_FILE, pictures_of, write_run_report
 from pollen_lab.reports.wandb_results import log_results
-from pollen_lab.training.augmented_set import augmented_set
 from pollen_lab.training.callbacks import ValidationHook
-from pollen_lab.training.data import task_data
 from pollen_lab.training.demo_budget import demo_notes, with_demo_budget
 from pollen_lab.training.fitting import fit
 from pollen_lab.training.hardware import choose_device, process_rank
-from pollen_lab.training.run import augmentation_plan, train_and_score, untrained_task
+from pollen_lab.training.run import augmentation_plan, run_data, train_and_score, untrained_task
 from pollen_lab.training.run_folder import RunFolder
 from pollen_lab.training.settings import RunSettings
 from pollen_lab.training.tracking import tracked
@@ -51,9 +49,7 @@ class _Job:
     def __init__(self, settings: RunSettings) -> None:
         self.settings, self.folder = settings, RunFolder(settings.run_dir)
         self.folder.refuse_other_settings(settings)
-        self.dataset = task_data(settings)
-        if settings.data.augmented_set.split:
-            self.dataset = augmented_set(self.dataset, settings)
+        self.dataset = run_data(settings)
         self.plan = augmentation_plan(settings, self.dataset)
         self.task = None if settings.has_two_stages else untrained_task(settings, self.dataset)
         self.stages = [_Job(stage) for stage in stage_settings(settings)] if settings.has_two_stages else []

@@ -52,7 +52,7 @@ class Count:
 
     @property
     def grain_count(self) -> int:
-        return len(pd.read_csv(self.folder / GRAINS_FILE, usecols=["x1"]))
+        return len(pd.read_csv(self.folder / GRAINS_FILE, usecols=[0]))
 
     def table(self, name: str) -> pd.DataFrame:
         """One of the folder's tables. Names stay text, though they may look like numbers."""

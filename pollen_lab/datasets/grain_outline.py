@@ -40,8 +40,8 @@ def _traced(image: np.ndarray, tight: bool) -> np.ndarray | None:
     if contrast < MIN_CONTRAST:
         return None
     # Strong contrast counts only so far, or the walls inside a grain would outbid its edge.
-    matter = (matter / contrast).astype(np.float32)
-    matter = matter.clip(max=1.3) / 1.5 if tight else matter / (matter + 0.5)
+    weighed = (matter / contrast).clip(max=1.3) / 1.5 if tight else matter / (matter + 0.5 * contrast)
+    matter = weighed.astype(np.float32)
     centre = _likely_centre(matter)
     for _ in range(2):  # the second time from the grain's own centre
         scores = _wall_scores(matter, centre)

@@ -152,8 +152,8 @@ def _tell(comparison: Comparison, runtime: Runtime) -> None:
     log.info("Change by the export, on %d grains: %s", comparison.grains, changes)
     if runtime == "openvino-int8" and not int8.keeps_scores(comparison):
         log.warning(
-            "`count` will not choose this INT8 model by itself: it must lose at most %g, on %d grains or more. "
-            "The run is counted in float, unless you give this model in its place.",
+            "`count` takes the run as usual, but will not choose this INT8 model by itself: "
+            "for that, it must lose at most %g, on %d grains or more.",
             int8.LARGEST_LOSS,
             int8.FEWEST_GRAINS,
         )

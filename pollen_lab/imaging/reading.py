@@ -138,7 +138,8 @@ class PlainImage:
         """Whether `planes` will now be smaller by a factor that divides both sides, but no smaller than `scale`."""
         width, height = self.header.stored_size
         factor = math.gcd(width, height, 2 ** min(3, int(-math.log2(scale))))
-        self.image.draft(None, (width // factor, height // factor))
+        if getattr(self.image, "quantization", None):  # a lossless JPEG has none, and can't be shrunk so
+            self.image.draft(None, (width // factor, height // factor))
         return self._is_shrunk
 
     @property

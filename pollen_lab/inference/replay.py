@@ -24,6 +24,7 @@ class Replays:
             if self.calls[given.shape] <= CALLS_BEFORE_RECORDING or len(self.recordings) == MOST_RECORDINGS:
                 return self.function(given)
             graph, slot = torch.cuda.CUDAGraph(), given.clone()
+            self.function(slot)  # a thread makes its own handles to CUDA's libraries, which it can't while recording
             with torch.cuda.graph(graph, self.memory, capture_error_mode="thread_local"):
                 results = self.function(slot)
             self.recordings[given.shape] = graph, slot, results

@@ -48,14 +48,14 @@ class TorchNetwork:
         self.size_multiple = detector.size_multiple
         self.detector, on_cuda = for_inference(detector, self.device), self.device.type == "cuda"
         for layer in self.detector.modules():
-            if on_cuda and isinstance(layer, nn.Conv2d | nn.Linear):
+            if on_cuda and detector.recordable and isinstance(layer, nn.Conv2d | nn.Linear):
                 layer.half()  # or autocast would, at each call
         predict = partial(_predict, self.detector)
         self.predict = Replays(predict) if on_cuda and detector.recordable else predict
         self.turn = threading.Lock() if on_cuda else nullcontext()
 
     def __call__(self, tiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        with self.turn:
+        with self.turn, torch.cuda.device(self.device if self.device.type == "cuda" else -1):
             boxes, scores = self.predict(torch.from_numpy(tiles).to(self.device))
             return boxes.cpu().numpy(), scores.cpu().numpy()
 

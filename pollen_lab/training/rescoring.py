@@ -22,6 +22,7 @@ from pollen_lab.morphometry import scoring
 from pollen_lab.morphometry.outlining import Outliner
 from pollen_lab.morphometry.selecting import Selector
 from pollen_lab.training.data import task_data
+from pollen_lab.training.run import run_data
 from pollen_lab.training.run_folder import RunFolder
 from pollen_lab.training.settings import RunSettings
 from pollen_lab.training.tasks.classification import named_grains
@@ -32,10 +33,10 @@ log = logging.getLogger(__name__)
 def as_in_training(dataset: Dataset, own: RunSettings) -> Dataset:
     """The run's data, unless it is now split otherwise: `val` would then hold images that were trained on."""
     then = read_json(RunFolder(own.run_dir).record)["data_fingerprint"]
-    if dataset.split_by_us and fingerprint(task_data(own)) != then:
+    if dataset.split_by_us and fingerprint(run_data(own)) != then:
         raise UserError(
-            f"The images or labels in {dataset.root} have changed since the run, and with them its split. "
-            "Put the images to score into a folder of their own."
+            f"The images or labels in {dataset.root} have changed since the run, or this release splits them "
+            "otherwise. Put the images to score into a folder of their own."
         )
     return dataset
 

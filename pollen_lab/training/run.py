@@ -8,7 +8,9 @@ from pytorch_lightning.loggers import Logger
 
 from pollen_lab.augment.plan import AugmentationPlan, plan_augmentation
 from pollen_lab.datasets.fields import Dataset, grains_per_taxon
+from pollen_lab.training.augmented_set import augmented_set
 from pollen_lab.training.callbacks import ValidationHook
+from pollen_lab.training.data import task_data
 from pollen_lab.training.fitting import fit
 from pollen_lab.training.hardware import choose_device
 from pollen_lab.training.run_folder import RunFolder
@@ -27,6 +29,12 @@ TASKS: dict[str, Callable[[RunSettings, Dataset], Task]] = {
     "selector": Selection,
     "outline": Outlining,
 }
+
+
+def run_data(settings: RunSettings) -> Dataset:
+    """What the run trains and is scored on, and whose fingerprint it stores."""
+    dataset = task_data(settings)
+    return augmented_set(dataset, settings) if settings.data.augmented_set.split else dataset
 
 
 def untrained_task(settings: RunSettings, dataset: Dataset) -> Task:

@@ -74,7 +74,10 @@ class RunFolder:
             if self.stage is None:
                 self._start(settings, data_fingerprint)
             elif read_json(self.record)["data_fingerprint"] != data_fingerprint:
-                raise UserError(f"The images or labels have changed since the run in {self.path}. Name a new run_dir.")
+                raise UserError(
+                    f"The images or labels have changed since the run in {self.path}, "
+                    "or this release splits or generates them otherwise. Name a new run_dir."
+                )
             for leftover in [*self.path.glob(".partial-*"), *self.model.glob(".partial-*")]:
                 leftover.unlink()
             yield

@@ -170,6 +170,11 @@ def test_what_the_decoder_cannot_shrink_exactly(tmp_path, kind, width, scale):
     assert read_shrunk(tmp_path / "a.jpg", scale) is None
 
 
+def test_a_lossless_jpeg_is_not_shrunk_by_the_decoder(tmp_path):
+    (tmp_path / "a.jpg").write_bytes(imagecodecs.jpeg8_encode(RGB, lossless=True))
+    assert read_shrunk(tmp_path / "a.jpg", 0.25) is None
+
+
 def damaged_files():
     jpeg, png, stack = encoded("JPEG"), encoded("PNG"), io.BytesIO()
     with tifffile.TiffWriter(stack) as tiff:
