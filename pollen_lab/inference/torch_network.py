@@ -2,18 +2,14 @@
 
 import copy
 import os
-import threading
-from contextlib import nullcontext
-from functools import partial
 from typing import TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pollen_lab.inference.replay import Replays
 from pollen_lab.models.blocks import fuse
-from pollen_lab.models.detector import Candidates, Detector
+from pollen_lab.models.detector import Detector
 
 Module = TypeVar("Module", bound=nn.Module)
 
@@ -46,21 +42,10 @@ class TorchNetwork:
     def __init__(self, detector: Detector, device: torch.device | None = None) -> None:
         self.device = device or best_device()
         self.size_multiple = detector.size_multiple
-        self.detector, on_cuda = for_inference(detector, self.device), self.device.type == "cuda"
-        for layer in self.detector.modules():
-            if on_cuda and detector.recordable and isinstance(layer, nn.Conv2d | nn.Linear):
-                layer.half()  # or autocast would, at each call
-        predict = partial(_predict, self.detector)
-        self.predict = Replays(predict) if on_cuda and detector.recordable else predict
-        self.turn = threading.Lock() if on_cuda else nullcontext()
+        self.detector = for_inference(detector, self.device)
 
+    @torch.no_grad()
     def __call__(self, tiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        with self.turn, torch.cuda.device(self.device if self.device.type == "cuda" else -1):
-            boxes, scores = self.predict(torch.from_numpy(tiles).to(self.device))
-            return boxes.cpu().numpy(), scores.cpu().numpy()
-
-
-@torch.no_grad()
-def _predict(detector: Detector, tiles: Tensor) -> Candidates:
-    with torch.autocast(tiles.device.type, enabled=tiles.is_cuda):
-        return detector.predict(as_input(tiles))
+        with torch.autocast(self.device.type, enabled=self.device.type == "cuda"):
+            boxes, scores = self.detector.predict(as_input(torch.from_numpy(tiles).to(self.device)))
+        return boxes.cpu().numpy(), scores.cpu().numpy()

@@ -29,7 +29,6 @@ class Detector(nn.Module, ABC):
     takes_larger_tiles: bool = True  # whether it predicts well on tiles larger than the windows it was trained on
     widest_grain_px: float = math.inf  # that it can box
     takes_whole_boxes: bool = False  # whether a grain that a window cuts keeps its box, which then reaches outside
-    recordable: bool = False  # as a CUDA graph: `forward` and `predict` stay on the device, and branch on shapes alone
 
     @abstractmethod
     def loss(self, images: Tensor, targets: Sequence[Target]) -> dict[str, Tensor]:
@@ -49,4 +48,3 @@ class Backbone(nn.Module):
 
     channels: Sequence[int]
     strides: Sequence[int]
-    recordable: bool = False  # as for a detector

@@ -42,7 +42,6 @@ class LiteBackbone(Backbone):
     """`widths` and `depths` are for the stages at strides 4, 8, 16 and 32. A depth counts residual units."""
 
     strides = STRIDES
-    recordable = True
 
     def __init__(self, widths: Sequence[int], depths: Sequence[int]) -> None:
         super().__init__()
@@ -71,7 +70,7 @@ class PollenLite(Detector):
         super().__init__()
         if not isinstance(backbone, Backbone) or list(backbone.strides[-3:]) != STRIDES:
             raise UserError("pollen_lite needs a backbone with strides 8, 16 and 32, as in backbone=resnet18.")
-        self.backbone, self.recordable = backbone, backbone.recordable
+        self.backbone = backbone
         self.projections = nn.ModuleList(Block(channels, width) for channels in backbone.channels[-3:])
         self.blend = Block(width, width, 3)
         self.sides = side_predictor(width)

@@ -3,7 +3,6 @@
 import copy
 import itertools
 from collections.abc import Iterator
-from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,14 +15,12 @@ from pollen_lab.core.errors import UserError
 from pollen_lab.inference.torch_network import as_input
 from pollen_lab.training.budget import Budget, learning_rate
 from pollen_lab.training.muon import Muon
-from pollen_lab.training.replay import Replay
 from pollen_lab.training.samples import Batch, Samples, collate
 from pollen_lab.training.settings import Schedule
 
 OPTIMIZERS = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW, "muon": Muon}
 EMA_SPAN = 0.05  # the average reaches back over about this share of the steps so far
 NORM_SPAN = 0.05  # and batch statistics over at most this share
-FIRST_REPLAYED_STEP = 100  # a recording fixes that pace, so it waits until the statistics have settled
 
 
 @dataclass(frozen=True)
@@ -58,7 +55,6 @@ class Learner(pl.LightningModule):
         self.norms = [(m, m.momentum) for m in network.modules() if isinstance(m, nn.BatchNorm2d) and m.momentum]
         self.step = 0
         self.progress = 0.0
-        self.replay: Replay | None = None
 
     @property
     def trained(self) -> nn.Module:
@@ -69,8 +65,13 @@ class Learner(pl.LightningModule):
         numbers = MicroBatches(
             self.step, self.schedule.batch_size, self.micro_batch, self.global_rank, self.trainer.world_size
         )
-        # Memory is not pinned: the thread that does so would break a recording.
-        return DataLoader(self.samples, batch_sampler=numbers, collate_fn=collate, num_workers=self.workers)
+        return DataLoader(
+            self.samples,
+            batch_sampler=numbers,
+            collate_fn=collate,
+            num_workers=self.workers,
+            pin_memory=self.device.type == "cuda",
+        )
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         weights = [weight for weight in self.network.parameters() if weight.requires_grad]
@@ -93,26 +94,15 @@ class Learner(pl.LightningModule):
         Faster at first, as they start from arbitrary values and a short run's model would be useless.
         And so that the passes of a step count equally, as the processes of a step do.
         """
-        if self.replay:
-            return
         passes = self.trainer.accumulate_grad_batches
         for norm, own in self.norms:
-            per_step = own if self._replays else max(own, 1 / (1 + NORM_SPAN * self.step))
+            per_step = max(own, 1 / (1 + NORM_SPAN * self.step))
             norm.momentum = per_step / (passes * (1 - per_step) + (index % passes + 1) * per_step)
 
-    @property
-    def _replays(self) -> bool:
-        """With several passes or processes the GPU has work enough, and gradients must be added up."""
-        alone = self.micro_batch == self.schedule.batch_size and self.device.type == "cuda"
-        return alone and self.step >= FIRST_REPLAYED_STEP and getattr(self.network, "recordable", False)
-
     def training_step(self, batch: Batch, index: int) -> dict[str, Any]:
-        if self._replays and not self.replay:
-            self.replay = Replay(self.network, as_input(batch.pixels))
         # Seeded by position, so that dropout and samplers within a model draw the same after a resume.
         torch.manual_seed(hash((self.samples.seed, self.step, self.global_rank)) % 2**32)
-        with self.replay.in_place_of_forward() if self.replay else nullcontext():
-            losses = batch_losses(self.network, batch)
+        losses = batch_losses(self.network, batch)
         loss = torch.stack([term.float() for term in losses.values()]).sum()
         if not loss.isfinite():
             raise UserError(f"The loss became {loss.item()} at step {self.step}. Lower schedule.lr.")

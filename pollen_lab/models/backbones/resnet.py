@@ -23,7 +23,6 @@ class PollenResNet(Backbone):
     """
 
     strides = (4, 8, 16, 32)
-    recordable = True
 
     def __init__(self, depth: int, pooling: str, excitation: str, adjustment: bool, pretrained: bool = False) -> None:
         super().__init__()

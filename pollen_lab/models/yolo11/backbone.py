@@ -10,7 +10,6 @@ from pollen_lab.models.yolo11.scales import scale_named
 
 class Yolo11Backbone(Backbone):
     strides = (8, 16, 32)
-    recordable = True
 
     def __init__(self, scale: str) -> None:
         super().__init__()

@@ -27,7 +27,7 @@ class Yolo11(Detector):
                 "strides double, such as 8, 16 and 32. Choose another backbone."
             )
         self.size_multiple = strides[-1]
-        self.backbone, self.recordable = backbone, backbone.recordable
+        self.backbone = backbone
         self.neck = Neck(backbone.channels[-3:], scale_named(scale))
         self.head = Head(self.neck.channels, strides, num_classes)
 
