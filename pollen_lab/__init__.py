@@ -2,7 +2,7 @@
 
 import os
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # These libraries call home unless told not to.
 os.environ.setdefault("NO_ALBUMENTATIONS_UPDATE", "1")
