@@ -30,7 +30,7 @@ from pollen_lab.imaging.reading import find_images, read_image
 from pollen_lab.inference.card import CLASSIFIER_FILE, OUTLINE_FILE, find_card, read_outline_card, read_selector_card
 from pollen_lab.inference.views import open_view_network
 from pollen_lab.morphometry.geometry import measures
-from pollen_lab.morphometry.outlining import JURY
+from pollen_lab.morphometry.outlining import views_per_grain
 from pollen_lab.morphometry.run import measure
 from pollen_lab.morphometry.selecting import TURNS
 
@@ -134,7 +134,7 @@ def networks(selector: Path, outline: Path, seconds: float = 4) -> None:
     card, workers = read_outline_card(outline), cv2.getNumberOfCPUs()
     parts = {
         find_card(selector, CLASSIFIER_FILE): (read_selector_card(selector).viewing.side, TURNS),
-        find_card(outline, OUTLINE_FILE): (card.side, 1 + JURY * (card.turns > JURY) + card.turns),
+        find_card(outline, OUTLINE_FILE): (card.side, views_per_grain(card.turns)),
     }
     for card_file, (side, count) in parts.items():
         network, views = open_view_network(card_file, side, "auto", workers), np.zeros((count, side, side, 3), np.uint8)

@@ -124,5 +124,10 @@ class Outliner:
         return Outline(view.to_image(points), float(disputed) / area(points))
 
 
+def views_per_grain(turns: int) -> int:
+    """That an `Outliner` looks at, if its zoom settles at once."""
+    return 1 + JURY * (turns > JURY) + turns
+
+
 def _is_settled(view: View, wanted: View) -> bool:
     return math.dist(view.centre, wanted.centre) + FILL * abs(view.span - wanted.span) / 2 < SETTLED * view.span

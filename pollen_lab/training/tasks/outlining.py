@@ -13,7 +13,7 @@ from pollen_lab.inference.outline import OutlineModel, load_outline_model, save_
 from pollen_lab.inference.views_in_torch import TorchViews
 from pollen_lab.models.outline import OutlineNetwork, build_outline_network
 from pollen_lab.morphometry import scoring
-from pollen_lab.morphometry.outlining import Outliner
+from pollen_lab.morphometry.outlining import Outliner, views_per_grain
 from pollen_lab.training.outline_views import GeneratedViews, OutlineViews
 from pollen_lab.training.samples import Samples
 from pollen_lab.training.settings import RunSettings
@@ -47,7 +47,7 @@ class Outlining(Task):
         return scoring.outline_scores(outcomes) | {"threshold": 0.0}
 
     def pixels(self, fields: Sequence[Field]) -> float:
-        return sum(len(field.grains) for field in fields) * (1 + self.card.turns) * self.card.side**2
+        return sum(len(field.grains) for field in fields) * views_per_grain(self.card.turns) * self.card.side**2
 
     def save(self, folder: Path, network: OutlineNetwork, threshold: float) -> None:
         save_outline_model(folder, OutlineModel(self.card, network))
