@@ -66,7 +66,12 @@ def box_intersection(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return sides.clip(min=0).prod(-1)
 
 
+def box_overlap(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Intersection over union, broadcast over the leading axes."""
+    shared = box_intersection(first, second)
+    return shared / np.maximum(box_areas(first) + box_areas(second) - shared, 1e-9)
+
+
 def box_iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """(n, m) intersection over union of every pair."""
-    shared = box_intersection(first[:, None], second[None])
-    return shared / np.maximum(box_areas(first)[:, None] + box_areas(second)[None] - shared, 1e-9)
+    return box_overlap(first[:, None], second[None])

@@ -23,6 +23,7 @@ class Framing(BaseModel, frozen=True):
     tile: int = Field(gt=0, le=8192)  # largest side of a tile in prediction
     overlap: int = Field(ge=0, le=4096)  # of neighbouring tiles
     planes: Planes = "sharpest"
+    voting: bool = False  # whether a grain's box is the mean of the candidates that agree on it
 
     def picture(self, planes: np.ndarray) -> np.ndarray:
         """The one picture that the model sees of a focal stack."""

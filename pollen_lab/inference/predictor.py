@@ -9,7 +9,7 @@ import numpy as np
 from pollen_lab.core.detections import box_areas, box_intersection
 from pollen_lab.imaging.tiles import Tile, rescale, tile_grid
 from pollen_lab.inference.framing import SMALLEST_GRAIN_PX, Framing
-from pollen_lab.inference.sightings import LOWEST_SCORE, Sightings
+from pollen_lab.inference.sightings import LOWEST_SCORE, VOTER_SCORE, Sightings
 
 BATCH_PIXELS = 640 * 640 * 2
 SEAM_SLACK_PX = 4  # two tiles disagree a little on a grain's centre; both may claim it, but not neither
@@ -36,7 +36,7 @@ class Predictor:
     def __call__(self, image: np.ndarray, lowest_score: float = LOWEST_SCORE) -> Sightings:
         """Each grain once, surest first, in the pixels of `image`."""
         scaled, size = rescale(image, self.framing.scale), image.shape[1::-1]
-        seen = {tile: _grains_of_tile(candidates, tile, lowest_score) for tile, candidates in self._candidates(scaled)}
+        seen = {tile: self._grains(candidates, tile, lowest_score) for tile, candidates in self._candidates(scaled)}
         if len(seen) == 1:  # no seams
             return _inside(seen.popitem()[1], scaled).distinct().resized(scaled, size)
         whole, fragments = [], []
@@ -62,16 +62,17 @@ class Predictor:
             boxes, scores = self.network(np.stack(pixels) if len(batch) > 1 else pixels[0][None])
             yield from zip(batch, map(Sightings, boxes, scores), strict=True)
 
-
-def _grains_of_tile(candidates: Sightings, tile: Tile, lowest_score: float) -> Sightings:
-    """The distinct grains among a tile's candidates."""
-    taxa = candidates.taxon_scores.shape[1]
-    likely = candidates[np.unique(np.flatnonzero(candidates.taxon_scores >= lowest_score) // taxa)]  # faster than a max
-    scores = likely.scores
-    usable = np.flatnonzero(np.isfinite(likely.boxes.sum(1) + scores))
-    # An untrained model sees grains everywhere. No tile can hold more than this many real ones.
-    room = tile.width * tile.height // SMALLEST_GRAIN_PX**2
-    return likely[usable[np.argsort(-scores[usable], kind="stable")[: 4 * room]]].distinct()[:room]
+    def _grains(self, candidates: Sightings, tile: Tile, lowest_score: float) -> Sightings:
+        """The distinct grains among a tile's candidates."""
+        taxa, may_vote = candidates.taxon_scores.shape[1], candidates.taxon_scores >= VOTER_SCORE * lowest_score
+        likely = candidates[np.unique(np.flatnonzero(may_vote) // taxa)]  # faster than a max
+        scores = likely.scores
+        usable = np.flatnonzero(np.isfinite(likely.boxes.sum(1) + scores))
+        # An untrained model sees grains everywhere. No tile can hold more than this many real ones.
+        room = tile.width * tile.height // SMALLEST_GRAIN_PX**2
+        surest = usable[np.argsort(-scores[usable], kind="stable")[: 4 * room]]
+        grains = likely[surest[scores[surest] >= lowest_score]].distinct()[:room]
+        return grains.voted_on(likely[surest]) if self.framing.voting else grains
 
 
 def _inside(seen: Sightings, image: np.ndarray) -> Sightings:

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from pollen_lab.core.detections import Detections
+from pollen_lab.core.detections import Detections, box_overlap
 
 LOWEST_SCORE = 0.001  # what average precision is computed down to
 SAME_GRAIN_IOU = 0.5
 RANKED_TAXA = 3
+VOTER_IOU, VOTER_SCORE = 0.7, 0.5  # the least that a candidate needs of a grain's box and score to vote on it
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,3 +57,16 @@ class Sightings:
         corners_and_sizes[:, 2:] -= self.boxes[:, :2]
         kept = cv2.dnn.NMSBoxes(corners_and_sizes.tolist(), self.scores.tolist(), 0.0, SAME_GRAIN_IOU)
         return self[np.asarray(kept, int)]
+
+    def voted_on(self, candidates: Sightings) -> Sightings:
+        """Each box as the mean of the candidates that agree with it, by their scores. Their errors partly cancel."""
+        if not len(self):
+            return self
+        _, nearest = cv2.batchDistance(candidates.boxes, self.boxes, cv2.CV_32F, normType=cv2.NORM_L1, K=1)
+        grain, scores = nearest[:, 0], candidates.scores
+        agrees = box_overlap(candidates.boxes, self.boxes[grain]) >= VOTER_IOU
+        votes = scores * (agrees & (scores >= VOTER_SCORE * self.scores[grain]))
+        shares = votes / np.bincount(grain, votes)[grain].clip(min=1e-30)
+        boxes = self.boxes.copy()
+        np.add.at(boxes, grain, (candidates.boxes - self.boxes[grain]) * shares[:, None].astype(np.float32))
+        return Sightings(boxes, self.taxon_scores)

@@ -29,6 +29,7 @@ class Detector(nn.Module, ABC):
     takes_larger_tiles: bool = True  # whether it predicts well on tiles larger than the windows it was trained on
     widest_grain_px: float = math.inf  # that it can box
     takes_whole_boxes: bool = False  # whether a grain that a window cuts keeps its box, which then reaches outside
+    votes_on_boxes: bool = False  # after suppression; the papers' models don't
 
     @abstractmethod
     def loss(self, images: Tensor, targets: Sequence[Target]) -> dict[str, Tensor]:

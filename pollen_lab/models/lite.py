@@ -64,6 +64,7 @@ class LiteBackbone(Backbone):
 class PollenLite(Detector):
     size_multiple = 8
     takes_whole_boxes = True
+    votes_on_boxes = True
     widest_grain_px = 210  # a side is at most 120 px from its cell
 
     def __init__(self, num_classes: int, backbone: Backbone, width: int) -> None:

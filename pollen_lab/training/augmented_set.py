@@ -60,7 +60,7 @@ def _augmented(sources: Dataset, dataset: Dataset, settings: RunSettings) -> lis
     framing = frame_grains(grains, scale, settings.schedule.window, None, 32, settings.data.planes)
     framing = framing.model_copy(update={"scale": 1.0, "window": int(framing.window / scale)})
     plan = plan_augmentation(settings.aug, dataset.taxa, counts.tolist())
-    key = [fingerprint(sources), settings.aug, framing.model_dump(), settings.data.split_seed]
+    key = [fingerprint(sources), settings.aug, framing.model_dump(exclude={"voting"}), settings.data.split_seed]
     folder, fields = cache_folder() / "augmented" / digest(key), []
     with (
         TemporaryDirectory() as scratch,

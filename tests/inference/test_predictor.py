@@ -68,6 +68,23 @@ def test_boxes_come_back_in_the_pixels_of_the_image():
     assert found.boxes.tolist() == [[600, 300, 640, 340]]
 
 
+class FixedNetwork(BlobNetwork):
+    """Two cells on one grain, a far less sure one, one that fits it badly, and a neighbour that overlaps it."""
+
+    def __call__(self, tiles):
+        boxes = [[20, 20, 60, 60], [25, 20, 65, 60], [20, 22, 60, 62], [10, 20, 50, 60], [40, 20, 80, 60]]
+        return np.array([boxes], np.float32), np.array([[[0.9], [0.6], [0.4], [0.8], [0.85]]], np.float32)
+
+
+@pytest.mark.parametrize("lowest_score", [0, 0.7])
+@pytest.mark.parametrize(("voting", "shift"), [(False, 0), (True, 2)])
+def test_only_sure_cells_that_agree_vote_on_a_box_whatever_the_threshold(voting, shift, lowest_score):
+    framing = Framing(scale=1, window=64, tile=192, overlap=32, voting=voting)
+    found = Predictor(FixedNetwork(), framing)(drawn([], 96, 96), lowest_score)
+    np.testing.assert_allclose(found.boxes, [[20 + shift, 20, 60 + shift, 60], [40, 20, 80, 60]])
+    np.testing.assert_allclose(found.scores, [0.9, 0.85])
+
+
 @pytest.mark.parametrize(("grain_px", "scale"), [(40, 0.8), (128, 0.25), (20, 1.0), (6, 2.0)])
 def test_the_scale_follows_the_grains_and_not_the_field(grain_px, scale):
     grains = Detections.of([[3000, 2000, 3000 + grain_px, 2000 + grain_px]] * 5, [0] * 5)

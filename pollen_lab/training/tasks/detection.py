@@ -62,7 +62,7 @@ class Detection(Task):
         self.card = ModelCard(
             model=config,
             taxa=self.taxa,
-            framing=framing,
+            framing=framing.model_copy(update={"voting": self.network.votes_on_boxes}),
             threshold=0.5,
             um_per_px=dataset.um_per_px,
             synthetic=dataset.synthetic,
