@@ -58,6 +58,7 @@ _NOT_POLLEN = re.compile(
     r"|non ?pollen|thickness|lat|latitude|lon|long|longitude|elevation|altitude|zone|core|section|site"
     r"|images|fields|counts?|counted|size)\b"
     r"|^(trees?|shrubs?|herbs?|aquatics?|(non )?arboreal|trees (and )?shrubs|x|n|index|unnamed \d+|)( pollen)?$"
+    r"|^(no|nr|number|top|bottom|base|mid(point)?|height|traverses|transects)( [cm]?m)?$"
 )
 _UNIDENTIFIED = re.compile(r"\b(indet|unident|undeterm|unknown|corroded|crumpled|degraded|broken|concealed)|^others?$")
 
@@ -83,7 +84,9 @@ def group_named(text: str) -> str:
     for code, pattern in {
         "AQVP": "aquat",
         "VACR": "fern|spores?$|pterido",
-        NOT_POLLEN: "^(labo|char|npp|dino|acri|emcr|loi|ignore|marker|spike|laboratory)$",
+        "BRYO": "^bryophyt",
+        UNIDENTIFIED: "^(indet|unident)",
+        NOT_POLLEN: "^non ?pollen|^(labo|char|npps?|dino|acri|emcr|loi|ignore|marker|spike|laboratory)$",
     }.items():
         if re.search(pattern, key):
             return code

@@ -16,7 +16,9 @@ from pollen_lab.palaeo.units import is_depth, read_depths, years_per_unit
 log = logging.getLogger(__name__)
 
 AMOUNTS = ["volume_cm3", "weight_g", "density_g_cm3", "tablets", "spores_per_tablet", "spores_per_tablet_sd"]
-MARKER = re.compile(r"marker|spike|microspher|tracer|^lycopodium (spores )?(counted|exotic)|exotic lycopodium")
+MARKER = re.compile(
+    r"marker|spike(?! ?(rush|moss))|microspher|tracer|^lycopodium (spores )?(counted|exotic)|exotic lycopodium"
+)
 _SD = r"\b(sd|std|stdev|error|sigma|standard deviation)\b"
 
 # A column takes the first role whose pattern is found in its name.

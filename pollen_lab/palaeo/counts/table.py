@@ -1,6 +1,7 @@
 """A core's counts, ready for use: samples from the top down, the marker set apart, taxa named and grouped."""
 
 import logging
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -19,6 +20,7 @@ log = logging.getLogger(__name__)
 
 MAX_SAMPLES, MAX_TAXA = 5000, 2000
 NUMBERS = ["depth", "age", *AMOUNTS, "markers_added", "marker_counted", "unreadable_images"]
+_PERCENT = re.compile(r"%|(?<![a-z])(per ?cent(ages?)?|perc|pct)(?![a-z])", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -95,8 +97,12 @@ def _numbers(wide: Wide, positions: list[int]) -> pd.DataFrame:
     table = wide.table
     columns: dict[str, np.ndarray] = {}
     spellings: dict[str, str] = {}
+    counted = {_without_unit(name) for name in table.names if not _PERCENT.search(name)}
     for position in positions:
         name = table.names[position]
+        if _PERCENT.search(name) and _without_unit(name) in counted:
+            log.info("Column '%s' holds the percentages of another, and is passed over.", name)
+            continue
         if is_text(table, position):
             log.info("Column '%s' holds text, and is passed over.", name)
             continue
@@ -108,6 +114,10 @@ def _numbers(wide: Wide, positions: list[int]) -> pd.DataFrame:
             log.warning("'%s' occurs twice; its counts are added up.", name)
         columns[name] = columns.get(name, 0) + values
     return pd.DataFrame(columns, index=range(len(table.cells)))
+
+
+def _without_unit(name: str) -> str:
+    return re.sub(r" (n|counts?)$", "", column_key(_PERCENT.sub("", name)))
 
 
 def _completed(samples: pd.DataFrame, options: CountOptions, path: Path) -> pd.DataFrame:

@@ -49,11 +49,16 @@ def classify(
         if group == UNGROUPED and in_sum is None and taxon in strangers:
             log.warning("'%s' is not taken for a taxon: it %s.", taxon, strangers[taxon])
             group = NOT_POLLEN
-        rows.append((taxon, name, group, group not in OUTSIDE_SUM if in_sum is None else in_sum))
+        rows.append((taxon, name, group, usually_in_sum(name, group) if in_sum is None else in_sum))
     taxa = pd.DataFrame(rows, columns=["taxon", "name", "group", "in_sum"])
     for column in ("group", "in_sum"):
         taxa[column] = taxa.groupby("name")[column].transform("first")
     return taxa
+
+
+def usually_in_sum(name: str, group: str) -> bool:
+    """A group of the user's own says nothing of the sum, so the taxon's name does."""
+    return (group if group in LABELS else usual_group(name)) not in OUTSIDE_SUM
 
 
 def is_counted(values: pd.DataFrame) -> pd.Series:

@@ -28,6 +28,7 @@ def saved(tmp_path):
         "Depth (mm),100,205\nPinus,30,5\nPoaceae,10,15\nTypha,2,",
         "sample,1,2\ndepth,10,20.5\nPinus,30,5\nPoaceae,10,15\nTypha,2,",
         "code,name,group,A,B\n,Depth,,10,20.5\nP,Pinus,TRSH,30,5\nG,Poaceae,UPHE,10,15\nT,Typha,AQVP,2,0",
+        "depth,Pinus,Poaceae,Typha,Pinus (%),% Poaceae,typha_pct\n10,30,10,2,75,25,5\n20.5,5,15,0,25,75,0",
         "depth,taxon,count\n10,Pinus,30\n10,Poaceae,10\n10,Typha,2\n20.5,Poaceae,15\n20.5,Pinus,5",
     ],
 )
@@ -58,6 +59,17 @@ def test_only_pollen_is_in_the_sum(saved):
     )
     assert counts.values.columns[counts.in_sum].tolist() == taxa.split(",")
     assert counts.samples["marker"][0] == "Lycopodium spike"
+
+
+def test_numbers_about_a_sample_are_no_taxa(saved):
+    counts = read_counts(saved("No.,depth,Top,Bottom,Traverses,Pinus,Eleocharis (spike-rush)\n1,10,9,11,12,30,2"))
+    assert counts.sums.tolist() == [32]
+
+
+def test_groups_of_the_users_own_bring_no_spores_into_the_sum(saved):
+    rows = ["Trees,Pinus", "Mire,Drosera", "Mire,Sphagnum", "Exotic,Lycopodium", "NPPs,HdV-1", "Indeterminate,Torn"]
+    counts = read_counts(saved("Group,Taxon,10,20\n" + "".join(f"{row},5,6\n" for row in rows)))
+    assert counts.values.columns[counts.in_sum].tolist() == ["Pinus", "Drosera"]
 
 
 def test_lycopodium_is_the_marker_only_when_named(saved):
