@@ -22,12 +22,13 @@ DEFAULT_CURVE = "intcal20"
 OPTIONAL = {"delta_r": 0.0, "delta_r_sd": 0.0, "t_a": 3.0, "t_b": 4.0}
 _RBACON_ORDER = ["id", "age", "error", "depth", "cc", *OPTIONAL]
 _YEARS_PER_UNIT = {"years": 1.0, "ka": 1000.0}
+_OFFSET = r"^(?!.*corrected)(local |marine |lake )?(dr|d r|δr|delta ?r|res|reservoir|offset)\b"
 
 # A column takes the first role whose pattern is found in its name.
 _ROLES = {
     "measured_in": r"(year|yr).*measur|measur\w* (year|in)|^datum",
-    "delta_r_sd": r"^(dstd|d std|delta std)|^(dr|d r|δr|delta ?r|res|reservoir|offset)\b.*\b(sd|std|err|error|sigma)",
-    "delta_r": r"^(dr|d r|δr|delta ?r|res|reservoir|offset)\b",
+    "delta_r_sd": rf"^(dstd|d std|delta std)|{_OFFSET}.*(\b(sd|std|err|sigma|uncert)|σ)",
+    "delta_r": _OFFSET,
     "t_a": r"^t ?a\b",
     "t_b": r"^t ?b\b",
     "cc": r"^cc\b|curve",
@@ -75,7 +76,8 @@ def read_dates(
         raise UserError(f"'{unit}' is not a unit of age. {suggestion(unit, _YEARS_PER_UNIT)}")
     years = _YEARS_PER_UNIT[unit] if unit else years_per_unit(columns["age"]) or _plain_years(dates, path)
     dates["age"] *= years
-    dates["error"] *= years_per_unit(columns["error"]) or years
+    in_percent = "%" in re.sub(r"(68|95)[.,\d ]*%", "", columns["error"])
+    dates["error"] *= dates["age"].abs() / 100 if in_percent else years_per_unit(columns["error"]) or years
     for role, default in OPTIONAL.items():
         dates[role] = table.numbers(columns[role], default) if role in columns else default
     methods = _optional_text(table, columns.get("method"))
@@ -115,7 +117,7 @@ def _split_plus_minus(table: Table) -> Table:
 def _role(name: str) -> str | None:
     if is_depth(name):
         return "depth"
-    key = column_key(re.sub(r"^(±|\+/-)", "error ", name))
+    key = column_key(re.sub(r"^(±|\+/-)|(±|\+/-)\W*$", " error ", name))
     return next((role for role, pattern in _ROLES.items() if re.search(pattern, key)), None)
 
 
@@ -129,20 +131,21 @@ def _columns(table: Table) -> dict[str, str]:
         if has_unnamed_codes or None in roles[1:4]:
             log.warning("Columns are taken in rbacon's order: %s.", ", ".join(_RBACON_ORDER))
             return dict(zip(_RBACON_ORDER, table.names, strict=False))
-    if unused := [name for name, role in zip(table.names, roles, strict=True) if role in {None, "other"}]:
-        log.info("Columns not used: %s.", ", ".join(unused))
     columns = {}
     for role in dict.fromkeys(filter(None, roles)):
         names = [name for name, its_role in zip(table.names, roles, strict=True) if its_role == role]
         if role in {"age", "error"} and len(names) > 1:
             names = [name for name in names if column_key(name) == role] or [
-                name for name in names if _RADIOCARBON.search(column_key(name))
+                name for name in names if _RADIOCARBON.search(column_key(name)) or "corrected" in column_key(name)
             ]
             if len(names) != 1:
                 raise UserError(
                     f"{table.path} has several columns that could be the {role}. Call the right one '{role}'."
                 )
         columns[role] = names[0]
+    used = [name for role, name in columns.items() if role != "other"]
+    if unused := [name for name in table.names if name not in used and not is_depth(name)]:
+        log.info("Columns not used: %s.", ", ".join(unused))
     for role in ("age", "error", "depth"):
         columns[role] = columns.get(role) or table.require(role)
     if re.search(r"\b(ad|bc|ce|bce)\b", column_key(columns["age"])):

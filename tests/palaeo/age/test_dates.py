@@ -26,12 +26,30 @@ def read(tmp_path):
         ("id,depth,age,error,method\nA,40,4.5,0.3,OSL", {"unit": "ka"}),
         ("id,depth,age,error,method\nA,40,4570,300,OSL", {"measured_in": 2020}),
         ("id,depth,age,error,method,year measured\nA,40,4560,300,OSL,2010", {}),
+        ("id,depth,OSL age,error (95%)\nA,40,4500,600", {}),
         ("id,depth,age,error\nOSL-1,40,4500,300", {}),
     ],
 )
 def test_ways_to_write_one_calendar_date(read, text, options):
     date = read(text, **options).iloc[0]
     assert (date["depth"], date["age"], date["error"], date["curve"]) == (40, 4500, 300, "calendar")
+
+
+def test_an_error_in_per_cent(read):
+    assert read("id,depth,OSL age (ka),Error (%)\nA,40,4.5,8")["error"].tolist() == [360]
+
+
+@pytest.mark.parametrize("names", ["ΔR,ΔR ±", "ΔR,ΔR uncertainty", "Marine reservoir age,Reservoir 1σ"])
+def test_names_of_a_reservoir_offset(read, names):
+    date = read(f"id,depth,14C age,error,{names}\nA,40,4500,30,400,50").iloc[0]
+    assert date[["age", "error", "delta_r", "delta_r_sd"]].tolist() == [4500, 30, 400, 50]
+
+
+def test_a_corrected_age_is_no_offset(read, told):
+    with pytest.raises(UserError, match="several columns that could be the age"):
+        read("id,depth,14C age,error,Reservoir-corrected age\nA,40,4500,30,4100")
+    date = read("id,depth,age,error,Reservoir-corrected age\nA,40,4500,30,4100").iloc[0]
+    assert (date["age"], date["delta_r"]) == (4500, 0) and "not used: Reservoir-corrected age" in told.text
 
 
 def test_kinds_offsets_and_order(read):
