@@ -9,7 +9,13 @@ from pollen_lab.core.tables import Table, column_key
 
 log = logging.getLogger(__name__)
 
-_CENTIMETRES = {"m": 100.0, "mblf": 100.0, "mbsf": 100.0, "metres": 100.0, "meters": 100.0, "mm": 0.1}
+_CENTIMETRES = {
+    **dict.fromkeys(["m", "mblf", "mbsf", "mbs", "mbgl", "mcd", "metre", "metres", "meter", "meters"], 100.0),
+    **dict.fromkeys(["mm", "millimetres", "millimeters"], 0.1),
+    **dict.fromkeys(["ft", "feet"], 30.48),
+    "dm": 10.0,
+    "cm": 1.0,
+}
 _TOP = {"top", "upper", "min", "from"}
 _BOTTOM = {"bottom", "base", "lower", "max", "to"}
 
@@ -34,16 +40,18 @@ def read_depths(table: Table, blank: float | None = None) -> np.ndarray | None:
 
 
 def _centimetres(table: Table, name: str, blank: float | None) -> np.ndarray:
-    unit = next((word for word in column_key(name).split() if word in _CENTIMETRES), None)
-    if unit is None:
+    unit = next((word for word in column_key(name).split() if word in _CENTIMETRES), "cm")
+    if unit == "cm":
         return table.numbers(name, blank)
     log.info("'%s' is converted to centimetres.", name)
     return np.round(table.numbers(name, blank) * _CENTIMETRES[unit], 6)
 
 
 def years_per_unit(name: str) -> float | None:
-    """1000 for a column in ka, 1 for one in years, None if its name does not say."""
+    """The years in a column's unit, such as 1000 for ka. None if its name does not say."""
     words = set(column_key(name).split())
-    if words & {"ka", "kyr", "kyrs", "ky", "kabp", "ageka"}:
+    if words & {"ka", "kyr", "kyrs", "ky", "kabp", "kybp", "kyrbp", "kcal", "ageka"}:
         return 1000.0
+    if words & {"ma", "myr"}:
+        return 1e6
     return 1.0 if words & {"yr", "yrs", "year", "years"} else None

@@ -26,7 +26,8 @@ _ROLES = {
     "sample": r"^(sample|slide|lab)s? ?(id|name|no|nr|number|code|label)?$|^(id|name|label|level)$",
     "age_bound": r"\bages?\b.*\b(old|young|min|max|lo|hi|sd|err|type|range)|\b(min|max|lo95|hi95)\b.*\bages?\b"
     r"|^age(older|younger|type)$",
-    "age": r"\bages?\b|^age(bp|ka|cal)|\bbp\b|calbp|^(years?|yrs?|ka|kyr)( ad| ce)?$|^chron ?\d*$",
+    "age": r"\bages?\b|^age(bp|ka|cal)|\bbp\b|calbp|^(years?|yrs?|ka|kyr)$|^chron ?\d*$"
+    r"|^((cal|years?|yrs?|date) )+(ad|ce|bc|bce)\b",
     "spores_per_tablet_sd": rf"(tablet|batch|spores).*{_SD}|{_SD}.*tablet",
     "spores_per_tablet": r"per (\w+ )?(tablet|tab)\b|^spores tablet$|(tablet|marker|spike|suspension) concentration",
     "tablets": r"\btablets?\b|^tabs$|(suspension|spike) (ml|volume)",
@@ -134,10 +135,14 @@ def _ages(table: Table, names: list[str], chronology: str | None) -> np.ndarray:
     name = wanted[0]
     if len(names) > 1:
         log.info("Of the file's chronologies (%s), '%s' is used; --chronology picks another.", "; ".join(names), name)
-    ages = table.numbers(name, np.nan)
-    if re.search(r"\b(ad|ce)\b|^year$", column_key(name)):
+    key, ages = column_key(name), table.numbers(name, np.nan) * (years_per_unit(name) or 1)
+    if re.search(r"14 ?c|c ?14|radiocarbon|uncal", key) and not re.search(r"\bcal", key):
+        log.warning("'%s' is in radiocarbon years, and is shown as calendar years. Give calibrated --ages.", name)
+    if re.search(r"\b(ad|ce)\b|^year$", key):
         return 1950 - ages
-    return ages * (years_per_unit(name) or 1)
+    if re.search(r"\bbce?\b", key):
+        return 1949 + ages
+    return ages - 50 if "b2k" in key else ages
 
 
 def match_samples(samples: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:

@@ -136,6 +136,8 @@ def _completed(samples: pd.DataFrame, options: CountOptions, path: Path) -> pd.D
         raise UserError(
             f"{path}: sample {samples['sample'][samples['depth'].isna()].iloc[0]} has no depth. Give it one."
         )
+    if (samples["depth"] <= 0).all() and samples["depth"].nunique() > 1:
+        raise UserError(f"{path}: the depths are negative, so the core would be upside down. Leave out the minus sign.")
     return samples.astype({"marker": object})
 
 

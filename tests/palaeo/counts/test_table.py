@@ -39,6 +39,28 @@ def test_layouts_give_the_same_counts(saved, text):
     assert counts.sums.tolist() == [40, 20]
 
 
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("Depth (mcd),Age (kcal BP)", "1.5,4"),
+        ("Depth (meter),Age (cal BC)", "1.5,2051"),
+        ("Depth (dm),Year (BC/AD)", "15,-2050"),
+        ("Depth (cm) in the 5 m core,Age (b2k)", "150,4050"),
+        ("Depth,Age (Ma)", "150,0.004"),
+    ],
+)
+def test_units_of_depth_and_age(saved, header, cells):
+    counts = read_counts(saved(f"{header},Pinus\n{cells},7"))
+    assert counts.samples.loc[0, ["depth", "age"]].tolist() == [150, 4000] and counts.sums[0] == 7
+
+
+def test_radiocarbon_years_are_pointed_out(saved, told):
+    read_counts(saved("depth,Age (cal 14C BP),Pinus\n1,400,7"))
+    assert "radiocarbon" not in told.text
+    read_counts(saved("depth,Age (14C BP),Pinus\n1,400,7"))
+    assert "in radiocarbon years" in told.text
+
+
 def test_a_count_folder(saved, told):
     path = saved(
         "sample,depth,volume_cm3,weight_g,tablets,spores_per_tablet,spores_per_tablet_sd,marker,unreadable_images,"
@@ -142,6 +164,7 @@ def test_tilia_round_trip(saved, tmp_path):
         ("depth,Pinus\n1,-5", "'Pinus' is negative in sample 1"),
         ("sample,depth,Pinus\nA,1,5\nB,,5", "sample B has no depth"),
         ("depth,Pinus,marker a,marker b\n1,5,1,2", "--marker"),
+        ("depth,Pinus\n0,5\n-10,6", "upside down"),
         ("depth,Charcoal\n1,5", "no pollen"),
         ("depth,Pinus\n", "0 samples"),
         ("site,depth,taxon,count\nA,1,Pinus,3\nB,1,Pinus,4", "several cores"),
