@@ -1,8 +1,11 @@
 """Depths and ages, whatever unit a table gives them in."""
 
 import logging
+import re
+from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 
 from pollen_lab.core.errors import UserError
 from pollen_lab.core.tables import Table, column_key
@@ -55,3 +58,17 @@ def years_per_unit(name: str) -> float | None:
     if words & {"ma", "myr"}:
         return 1e6
     return 1.0 if words & {"yr", "yrs", "year", "years"} else None
+
+
+def require_one_core(table: Table, depths: np.ndarray) -> None:
+    """Refuses sites or cores that lie side by side. The drives of one core follow each other, and overlap little."""
+    for name in table.names:
+        if re.fullmatch(r"(site|lake|core|profile) ?(id|name|code|no)?", column_key(name)):
+            spans = pd.Series(depths).groupby(table.text(name)).agg(["min", "max"]).drop("", errors="ignore")
+            spans = spans[spans["max"] > spans["min"]].sort_values("min")
+            for (upper, top, bottom), (lower, next_top, next_bottom) in pairwise(spans.itertuples()):
+                if min(bottom, next_bottom) - next_top > min(bottom - top, next_bottom - next_top) / 2:
+                    raise UserError(
+                        f"{table.path} holds several cores ({name}: {upper}, {lower}). "
+                        "Keep one or, if their depths are on one scale, remove that column."
+                    )

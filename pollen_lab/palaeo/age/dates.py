@@ -13,7 +13,7 @@ from pollen_lab.core.tables import Table, column_key, read_table
 from pollen_lab.core.tables.numbers import MISSING, is_number
 from pollen_lab.palaeo import tilia
 from pollen_lab.palaeo.age.curves import BY_RBACON_CODE, CALENDAR
-from pollen_lab.palaeo.units import is_depth, read_depths, years_per_unit
+from pollen_lab.palaeo.units import is_depth, read_depths, require_one_core, years_per_unit
 
 log = logging.getLogger(__name__)
 
@@ -69,6 +69,7 @@ def read_dates(
             "error": table.numbers(columns["error"]),
         }
     )
+    require_one_core(table, dates["depth"].to_numpy())
     if re.search(r"\b(2 ?(s|sd|sigma|σ)|95)\b", column_key(columns["error"])):
         log.info("'%s' is halved to give one standard deviation.", columns["error"])
         dates["error"] /= 2

@@ -15,6 +15,7 @@ from pollen_lab.palaeo.counts.groups import NOT_POLLEN
 from pollen_lab.palaeo.counts.layouts import Wide, read_wide
 from pollen_lab.palaeo.counts.samples import AMOUNTS, MARKER, is_text, read_samples, with_sample_sheet
 from pollen_lab.palaeo.counts.taxa import classify, is_counted, name_key, read_taxa
+from pollen_lab.palaeo.units import require_one_core
 
 log = logging.getLogger(__name__)
 
@@ -76,6 +77,7 @@ def read_counts(path: Path, options: CountOptions | None = None) -> Counts:
         )
     samples, positions = read_samples(wide.table, options.chronology)
     samples = _completed(samples, options, path)
+    require_one_core(wide.table, samples["depth"].to_numpy())
     values = _set_marker_apart(_numbers(wide, positions), samples, options.marker, wide)
     taxa = classify(values, wide.groups, read_taxa(options.taxa) if options.taxa else {})
     values = values.loc[:, (taxa["group"] != NOT_POLLEN).to_numpy() | taxa["in_sum"].to_numpy() | (values >= 0).all()]

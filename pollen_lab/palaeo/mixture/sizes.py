@@ -13,7 +13,7 @@ from pollen_lab.core.taxa import taxon_key
 from pollen_lab.palaeo.counts.samples import role_of, with_sample_sheet
 from pollen_lab.palaeo.counts.table import MAX_SAMPLES
 from pollen_lab.palaeo.mixture.settings import MEASURES
-from pollen_lab.palaeo.units import read_depths
+from pollen_lab.palaeo.units import read_depths, require_one_core
 
 log = logging.getLogger(__name__)
 
@@ -45,8 +45,11 @@ def read_sizes(path: Path, sheet: Path | None = None, pool_cm: float | None = No
     """From a table with a row per grain, or a measure folder's. `pool_cm` joins the samples of each such interval."""
     table = read_size_table(path, limited=limited)
     path, grains = table.path, measured_grains(table)
+    _require_one_taxon(table.where(grains.notna().any(axis=1)))
     column = _sample_column(table)
     depths = read_depths(table, np.nan if column else None)
+    if depths is not None and (column is None or pool_cm):
+        require_one_core(table, depths)
     if column is None and depths is not None:
         names = [f"{depth:.10g}" for depth in depths]
     else:
@@ -140,6 +143,17 @@ def numbered(names: list[str]) -> tuple[np.ndarray, list[str]]:
     spellings: dict[str, str] = {}
     usual = {name: spellings.setdefault(taxon_key(name), name) for name in dict.fromkeys(names)}
     return pd.factorize(pd.Series(names).map(usual))[0], list(spellings.values())
+
+
+def _require_one_taxon(table: Table) -> None:
+    """Alder and hazel have a birch's size, so no fit would show that they are mixed in."""
+    if column := table.find("taxon", "pollen type"):
+        _, taxa = numbered([name for name in table.text(column) if name])
+        if len(taxa) > 1:
+            raise UserError(
+                f"{table.path} holds sizes of several taxa ({', '.join(taxa[:5])}). "
+                f"Keep one or, to unmix them together, remove the column '{column}'."
+            )
 
 
 def _sample_column(table: Table) -> str | None:

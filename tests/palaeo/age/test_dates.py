@@ -99,3 +99,8 @@ def test_tilia(read):
 def test_refusals(read, text, message):
     with pytest.raises(UserError, match=message):
         read(text)
+
+
+def test_the_dates_of_two_lakes_are_refused(read):
+    with pytest.raises(UserError, match="several cores"):
+        read("Lake,id,depth,14C age,error\nA,a,20,400,30\nA,b,90,900,30\nB,c,30,5000,30\nB,d,80,6000,30")

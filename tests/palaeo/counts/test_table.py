@@ -61,6 +61,11 @@ def test_radiocarbon_years_are_pointed_out(saved, told):
     assert "in radiocarbon years" in told.text
 
 
+@pytest.mark.parametrize("rows", ["A,0,5\nA,100,5\nB,90,5\nB,190,5", "A,0,5\nB,0,5\nC,1,5\nD,1,5"])
+def test_drives_and_surface_samples_are_not_several_cores(saved, rows):
+    assert len(read_counts(saved(f"core,depth,Pinus\n{rows}")).samples) == 4
+
+
 def test_a_count_folder(saved, told):
     path = saved(
         "sample,depth,volume_cm3,weight_g,tablets,spores_per_tablet,spores_per_tablet_sd,marker,unreadable_images,"
@@ -167,6 +172,7 @@ def test_tilia_round_trip(saved, tmp_path):
         ("depth,Pinus\n0,5\n-10,6", "upside down"),
         ("depth,Charcoal\n1,5", "no pollen"),
         ("depth,Pinus\n", "0 samples"),
+        ("Site,depth,Pinus\nA,1,5\nA,9,5\nB,2,5\nB,7,5", "several cores"),
         ("site,depth,taxon,count\nA,1,Pinus,3\nB,1,Pinus,4", "several cores"),
     ],
 )

@@ -159,3 +159,15 @@ def test_another_taxon_gets_no_shares_of_birch(cli, tmp_path, capsys):
     record_of("Alnus", tmp_path)
     assert cli("unmix", tmp_path / "sizes.csv", "--medium", "silicone", "--out", tmp_path / "out") == 2
     assert "sizes of Alnus" in capsys.readouterr().err and not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("sample,taxon,width\nA,Betula,21\nA,Corylus,25", "several taxa"),
+        ("site,depth,width\nA,10,21\nA,20,21\nB,10,25\nB,20,25", "several cores"),
+    ],
+)
+def test_other_taxa_and_cores_are_not_mixed_in(file, text, message):
+    with pytest.raises(UserError, match=message):
+        read_sizes(file(text))
