@@ -128,7 +128,7 @@ def _from_long(table: Table, value_column: str, chronology: str | None) -> Wide:
         table.require("sample")
     found = {role: name for role, aliases in _DESCRIPTIONS.items() if (name := table.find(*aliases))}
     found["name"] = table.require(*_NAME_COLUMNS)
-    sample_of, samples = pd.MultiIndex.from_frame(table.cells[about]).factorize()
+    sample_of, samples = pd.MultiIndex.from_frame(_alike_within_samples(table, about)).factorize()
     variable_of, variables = pd.MultiIndex.from_frame(table.cells[list(found.values())]).factorize()
     require_table_size(table.path, len(samples), len(samples) * len(variables))
     values = pd.Series(table.numbers(value_column, 0)).groupby([sample_of, variable_of]).sum().unstack()
@@ -138,6 +138,17 @@ def _from_long(table: Table, value_column: str, chronology: str | None) -> Wide:
     text = values.map(lambda value: f"{value:.12e}", na_action="ignore").fillna("")
     text.index = table.cells.index[~pd.Index(sample_of).duplicated()]  # each sample's first line
     return _described(table, variables.to_frame(index=False, name=list(found)), text, columns)
+
+
+def _alike_within_samples(table: Table, about: list[str]) -> pd.DataFrame:
+    """The columns `about` samples. A name's letter case, or an age that is given only once, must not split one."""
+    cells = table.cells[about]
+    naming = [name for name in about if role_of(name) in {"sample", "depth"}] or about
+    if (unnamed := (cells[naming] == "").all(axis=1)).any():
+        raise table.fault(naming[0], int(unnamed.argmax()), "is blank. Fill it in on every row")
+    by_sample = cells.mask(cells == "").groupby([cells[name].str.casefold() for name in naming])
+    first = by_sample.transform("first").fillna("")
+    return cells.mask(cells == "", first).assign(**first[naming])
 
 
 def _described(source: Table, variables: pd.DataFrame, values: pd.DataFrame, columns: dict[str, list[str]]) -> Wide:

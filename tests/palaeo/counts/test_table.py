@@ -29,6 +29,8 @@ def saved(tmp_path):
         "sample,1,2\ndepth,10,20.5\nPinus,30,5\nPoaceae,10,15\nTypha,2,",
         "code,name,group,A,B\n,Depth,,10,20.5\nP,Pinus,TRSH,30,5\nG,Poaceae,UPHE,10,15\nT,Typha,AQVP,2,0",
         "depth,Pinus,Poaceae,Typha,Pinus (%),% Poaceae,typha_pct\n10,30,10,2,75,25,5\n20.5,5,15,0,25,75,0",
+        "sample,depth,volume,taxon,count\nA,10,1,Pinus,30\na,10,,Poaceae,10\nA,10,,Typha,2\n"
+        "B,20.5,1,Pinus,5\nB,20.5,,Poaceae,15",
         "depth,taxon,count\n10,Pinus,30\n10,Poaceae,10\n10,Typha,2\n20.5,Poaceae,15\n20.5,Pinus,5",
     ],
 )
@@ -173,6 +175,7 @@ def test_tilia_round_trip(saved, tmp_path):
         ("depth,Charcoal\n1,5", "no pollen"),
         ("depth,Pinus\n", "0 samples"),
         ("Site,depth,Pinus\nA,1,5\nA,9,5\nB,2,5\nB,7,5", "several cores"),
+        ("sample,taxon,count\nA,Pinus,3\n,Picea,4", "line 3, column 'sample'"),
         ("site,depth,taxon,count\nA,1,Pinus,3\nB,1,Pinus,4", "several cores"),
     ],
 )
