@@ -92,6 +92,12 @@ def _same_samples(manual: Counts, auto: Counts) -> tuple[Counts, Counts]:
     rows = match_samples(manual.samples, auto.samples)
     if (rows < 0).all():
         raise UserError(f"{manual.path} and {auto.path} share no sample. Give samples the same names or depths.")
+    by_depth = match_samples(manual.samples[["depth"]], auto.samples[["depth"]])
+    if (crossed := (rows >= 0) & (by_depth >= 0) & (rows != by_depth)).any():
+        raise UserError(
+            f"Sample {manual.samples['sample'][crossed].iloc[0]} of {manual.path} has the name of one sample of "
+            f"{auto.path} and the depth of another. Correct the names, or remove them to pair the samples by depth."
+        )
     unpaired = [*manual.samples["sample"][rows < 0], *auto.samples["sample"].drop(rows[rows >= 0])]
     if unpaired:
         log.warning("Left out, as only one table has them: %s.", ", ".join(unpaired))

@@ -95,6 +95,12 @@ def test_comparison_by_hand(counts_of):
         compare(manual, counts_of({"sample": ["x"], "Pinus": 1}))
 
 
+def test_samples_numbered_from_opposite_ends_are_not_paired(counts_of):
+    tables = (counts_of({"sample": names, "depth": [10, 20], "Pinus": [5, 9]}) for names in ([1, 2], [2, 1]))
+    with pytest.raises(UserError, match="the depth of another"):
+        compare(*tables)
+
+
 def test_two_counts_of_one_residue_differ_only_by_chance(counts_of):
     random, shares = np.random.default_rng(0), np.arange(1, 9) / 36
     tables = [pd.DataFrame(random.multinomial(grains, shares, 150), columns=list("ABCDEFGH")) for grains in (300, 900)]
