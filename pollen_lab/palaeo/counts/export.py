@@ -1,10 +1,14 @@
 """Writes counts as a Tilia file."""
 
+import logging
 from pathlib import Path
 
 from pollen_lab.palaeo import tilia
 from pollen_lab.palaeo.counts.groups import NOT_POLLEN, UNGROUPED
 from pollen_lab.palaeo.counts.table import Counts
+from pollen_lab.palaeo.counts.taxa import usually_in_sum
+
+log = logging.getLogger(__name__)
 
 # Tilia's code, name, element and units for each of our columns.
 _LABORATORY = {
@@ -34,3 +38,8 @@ def write_tilia(path: Path, counts: Counts) -> None:
         if samples[column].notna().any():
             rows.append([*description, "", "", "LABO", *samples[column]])
     tilia.write_spreadsheet(path, rows)
+    in_sum = counts.in_sum
+    if moved := [name for name, group in counts.groups.items() if in_sum[name] != usually_in_sum(name, group)]:
+        log.warning(
+            "%s holds groups, but no pollen sum. When you use it, set in_sum again for: %s.", path, ", ".join(moved)
+        )

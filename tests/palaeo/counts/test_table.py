@@ -149,6 +149,12 @@ def test_neotoma_with_two_chronologies(saved):
     assert laboratory.iloc[0].tolist() == [1000, 60, 2, 9666, 0.5] and counts.sums[0] == 30
 
 
+def test_tilia_cannot_hold_the_users_sum_and_says_so(saved, tmp_path, told):
+    options = CountOptions(taxa=saved("taxon,in_sum\nCyperaceae,no", "taxa.csv"))
+    write_tilia(tmp_path / "core.tlx", read_counts(saved("depth,Pinus,Cyperaceae\n1,5,9"), options))
+    assert "set in_sum again for: Cyperaceae." in told.text
+
+
 def test_tilia_round_trip(saved, tmp_path):
     text = (
         "sample,depth,age,volume,weight,density,tablets,spores per tablet,tablet sd,spike,"
