@@ -55,7 +55,7 @@ def years_per_unit(name: str) -> float | None:
     words = set(column_key(name).split())
     if words & {"ka", "kyr", "kyrs", "ky", "kabp", "kybp", "kyrbp", "kcal", "ageka"}:
         return 1000.0
-    if words & {"ma", "myr"}:
+    if re.search(r"\b(ma|myr)( bp)?$", column_key(name)):  # elsewhere, Ma may be the chronology's author
         return 1e6
     return 1.0 if words & {"yr", "yrs", "year", "years"} else None
 

@@ -48,6 +48,7 @@ def test_layouts_give_the_same_counts(saved, text):
         ("Depth (meter),Age (cal BC)", "1.5,2051"),
         ("Depth (dm),Year (BC/AD)", "15,-2050"),
         ("Depth (cm) in the 5 m core,Age (b2k)", "150,4050"),
+        ("Depth,Age (Ma et al. 2020)", "150,4000"),
         ("Depth,Age (Ma)", "150,0.004"),
     ],
 )
