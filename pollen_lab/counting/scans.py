@@ -139,6 +139,11 @@ def frames_of(root: Path, scan: Scan, card: ModelCard, um_per_px: float | None) 
     return [Frame(scan, first.size, planes, um_per_px, (r.x, r.y, r.width, r.height)) for r in regions]
 
 
+def as_cell(name: str) -> str:
+    """The name of a file or folder as `read_table` gives it back, with single plain spaces."""
+    return " ".join(name.split())
+
+
 def _natural(name: str) -> list[str | int]:
     """Puts `2 cm` before `10 cm`."""
     return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", name.casefold()))]

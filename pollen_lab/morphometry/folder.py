@@ -14,6 +14,7 @@ from pollen_lab.core.errors import UserError
 from pollen_lab.core.files import write_text
 from pollen_lab.core.stored import read_stored, write_stored
 from pollen_lab.core.tables import read_table, write_table
+from pollen_lab.counting.scans import as_cell
 
 SIZES_FILE, OUTLINES_FILE, RECORD_FILE = "sizes.csv", "outlines.json", "measure.json"
 SHEETS = "sheets"
@@ -84,7 +85,7 @@ class MeasureFolder:
     def outlines(self) -> dict[str, np.ndarray]:
         """By `grain`: (k, 2) points x, y in the pixels of `image`, whose corner is (0, 0). Not every row has one."""
         stored = read_stored(self.path / OUTLINES_FILE, Outlines)
-        return {grain: np.array(points) for grain, points in stored.outlines.items()}
+        return {as_cell(grain): np.array(points) for grain, points in stored.outlines.items()}
 
     def write(self, record: Record, sizes: pd.DataFrame, outlines: Mapping[str, np.ndarray]) -> None:
         """The record comes last, so a folder that has one is whole."""

@@ -120,10 +120,11 @@ def _of_count(folder: CountFolder, taxon: str | None) -> Sources:
         by_image[image].append(Grain(name, box, bool(at_edge)))
     images = read_table(folder.path / IMAGES_FILE, ["sample", "image", "files"], limited=False)
     columns = [images.text(images.require(name)) for name in ("sample", "image", "files")]
-    sources = []
+    sources, on_disk = [], {scans.as_cell(file): file for file in record.files}
     for scale, sample, image, files in zip(images.numbers(images.require("um_per_px"), 0), *columns, strict=True):
         if image in by_image:
-            scan = scans.Scan(sample, (image,) if files == image else tuple(files.split("|")))
+            planes = [image] if files == image else map(scans.as_cell, files.split("|"))
+            scan = scans.Scan(sample, tuple(on_disk.get(file, file) for file in planes))
             fault = _change(record.scans, scan, record.files)
             sources.append(Source(scan, float(scale) or None, by_image.pop(image), fault))
     if by_image:

@@ -18,7 +18,7 @@ from pollen_lab.core.taxa import ANY_POLLEN
 from pollen_lab.counting import count
 from pollen_lab.counting.folder import COUNTS_FILE, GRAINS_FILE, IMAGES_FILE, CountFolder, model_name, stamp
 from pollen_lab.counting.reviewed.origin import Origin
-from pollen_lab.counting.scans import Scan, find_scans
+from pollen_lab.counting.scans import Scan, as_cell, find_scans
 from pollen_lab.counting.tables import GRAIN_COLUMNS, image_table, sample_columns, tables_named, with_unreadable
 from pollen_lab.imaging.reading import ImageError
 from pollen_lab.imaging.slides import describe
@@ -60,7 +60,10 @@ def from_scans(folder: Path, raw: RawScans) -> Origin:
 def from_measured_crops(folder: Path, measured: MeasureFolder) -> Origin:
     record, sizes, outlines = measured.record(), measured.sizes(), measured.outlines()
     sizes, taxon = sizes[sizes["grain"].isin(outlines)], record.taxon or ANY_POLLEN
-    scans = [Scan(sample, (image,)) for sample, image in zip(sizes["sample"], sizes["image"], strict=True)]
+    on_disk = {as_cell(scan.image): scan.files for scan in find_scans(record.input)[1]}
+    named = zip(sizes["sample"], sizes["image"], strict=True)
+    scans = [Scan(sample, on_disk.get(image, (image,))) for sample, image in named]
+    sizes = sizes.assign(image=[scan.image for scan in scans])
     images = _image_rows(record.images, scans, record.um_per_px)
     images["um_per_px"] = sizes["um_per_px"].to_numpy()
     corners = [[*outlines[name].min(0), *outlines[name].max(0)] for name in sizes["grain"]]

@@ -168,3 +168,12 @@ def test_a_count_needs_its_taxon_its_scale_and_its_scans(measure, count, tmp_pat
     assert "scale" in refusal("--taxon", "Betula")
     save(tmp_path / "scans" / "a" / "f.tif", np.zeros((400, 400, 3), np.uint8))
     assert "has changed since" in refusal("--taxon", "Betula", *SCALE)
+
+
+def test_scans_may_have_odd_spaces_in_their_names(measure, count, tmp_path):
+    name, record = "a/f  at 9\u202fam.tif", counted.CountFolder(count).record()
+    (record.scans / "a/f.tif").rename(record.scans / name)
+    counted.CountFolder(count).write_record(record.model_copy(update={"files": {name: record.files["a/f.tif"]}}))
+    for table in (count / "grains.csv", count / "images.csv"):
+        table.write_text(table.read_text("utf-8").replace("a/f.tif", name), "utf-8")
+    assert measure(count, "--taxon", "Betula").sizes()["suitable"].sum() == 2

@@ -116,6 +116,26 @@ def test_the_sizes_of_another_count_are_refused(review, measured, model, scans, 
         review(count(model, scans, tmp_path / "other").folder, sizes=measured).__enter__()
 
 
+def test_a_sample_with_odd_spaces_keeps_its_depth(review, model, scans, tmp_path, counts):
+    (scans / "2 cm").rename(scans / "2  cm")
+    (scans / "samples.csv").write_text("sample,depth\n2 cm,2\n10 cm,10")
+    with review(counted := count(model, scans, tmp_path / "counted").folder) as tab:
+        tab.edit("reject", [tab.at("2  cm/a.png", 50, 50)])
+    assert counts(counted)[1] == "2  cm,2.0,2,1,0"
+
+
+def test_a_crop_with_odd_spaces_and_a_file_per_plane(review, draw, tmp_path):
+    for plane in range(2):
+        draw.save(tmp_path / "crops" / f"s/a  z{plane}.png", draw.paint([("Pinus", 20, 20)], 40, 40))
+    names = ["s/a  z0.png"]
+    grains = pd.DataFrame({"sample": "s", "image": names, "grain": names, "x1": 6, "y1": 6, "x2": 35, "y2": 35})
+    with review(folder := measure(tmp_path / "measured", grains, tmp_path / "crops", tmp_path / "crops")) as tab:
+        assert tab.desk.origin.images[names[0]].planes == 2
+        assert tab.fetch("crop", grain=tab.grains()[0]["id"]).status_code == 200
+        tab.edit("outline", tab.grains(), good=True)
+    assert reasons(folder) == [""]
+
+
 def test_measured_crops_are_reviewed_without_a_count(review, draw, tmp_path):
     names = [f"s/{n}.png" for n in range(2)]
     for name in names:

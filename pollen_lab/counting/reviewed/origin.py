@@ -16,7 +16,7 @@ from pollen_lab.core.tables.table import as_written
 from pollen_lab.counting.folder import COUNTS_FILE, GRAINS_FILE, IMAGES_FILE, CountFolder, Record, digest
 from pollen_lab.counting.naming import INDETERMINATE
 from pollen_lab.counting.reviewed.decisions import Box
-from pollen_lab.counting.scans import Frame, Scan
+from pollen_lab.counting.scans import Frame, Scan, as_cell
 from pollen_lab.counting.tables import GRAIN_COLUMNS, IMAGE_COLUMNS, tables_named
 from pollen_lab.palaeo.counts.samples import role_of
 
@@ -88,7 +88,7 @@ class Origin:
         table = read_table(file, ["sample"])
         known = table.cells.set_index(table.require("sample")).drop(columns=self.taxa, errors="ignore")
         described = [name for name in known if role_of(name) or name in ("marker", "marker_counted")]
-        known = known.loc[~known.index.duplicated(), described].reindex(samples["sample"].str.strip(), fill_value="")
+        known = known.loc[~known.index.duplicated(), described].reindex(samples["sample"].map(as_cell), fill_value="")
         return pd.concat([samples, known.reset_index(drop=True)], axis=1)
 
     @cached_property
