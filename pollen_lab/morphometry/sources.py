@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from pathlib import Path
 
 import numpy as np
@@ -74,8 +75,7 @@ def _of_crops(location: Path, taxon: str | None, group: str | None, wants_scale:
     root, found = scans.find_scans(location)
     earlier = {record.parent for record in root.rglob(RECORD_FILE)} if location.is_dir() else set()
     found = [scan for scan in found if earlier.isdisjoint((root / scan.image).parents)]
-    of_taxon = [scan for scan in found if taxon and taxon_key(taxon) in map(taxon_key, scan.image.split("/")[:-1])]
-    found = of_taxon or found
+    found = _in_folders_of(taxon, found, root) if taxon else found
     if not found:
         raise UserError(f"{location} holds no crops, only the pictures of earlier sizes.")
 
@@ -89,6 +89,20 @@ def _of_crops(location: Path, taxon: str | None, group: str | None, wants_scale:
 
     samples = _samples([scan.image for scan in found], root.name, taxon, group)
     return Sources(root, list(map(source, found, samples)), taxon, False)
+
+
+def _in_folders_of(taxon: str, found: list[scans.Scan], root: Path) -> list[scans.Scan]:
+    """With no folder of that name, all crops are of the taxon, unless the folders may be those of several taxa."""
+    key = taxon_key(taxon)
+    if of_taxon := [scan for scan in found if key in map(taxon_key, scan.image.split("/")[:-1])]:
+        return of_taxon
+    innermost = {tuple(folders) for scan in found if (folders := sample_folders(scan.image))}
+    names = sorted({folders[-1] for folders in innermost})
+    if len(names) > 1 and (max(map(len, innermost)) > 1 or get_close_matches(key, list(map(taxon_key, names)))):
+        raise UserError(
+            f"{root} has no folder called '{taxon}'. {suggestion(taxon, names)} To measure all, leave out --taxon."
+        )
+    return found
 
 
 def _samples(paths: list[str], loose: str, taxon: str | None, group: str | None) -> list[str]:

@@ -177,3 +177,16 @@ def test_scans_may_have_odd_spaces_in_their_names(measure, count, tmp_path):
     for table in (count / "grains.csv", count / "images.csv"):
         table.write_text(table.read_text("utf-8").replace("a/f.tif", name), "utf-8")
     assert measure(count, "--taxon", "Betula").sizes()["suitable"].sum() == 2
+
+
+@pytest.mark.parametrize("folders", [("S1/Betula sp", "S1/Alnus"), ("Betula sp", "Alnus")])
+def test_a_taxon_without_a_folder_does_not_take_those_of_others(measure, tmp_path, ellipse, picture, capsys, folders):
+    for folder in folders:
+        save(tmp_path / "sorted" / folder / "a.png", picture(160, ellipse((80, 80), 44)))
+    measure(tmp_path / "sorted", "--taxon", "Betula", *SCALE, status=2)
+    assert "Did you mean 'Betula sp'" in capsys.readouterr().err
+    assert len(measure(tmp_path / "sorted", "--taxon", "betula sp", *SCALE).sizes()) == 1
+
+
+def test_crops_in_folders_of_samples_are_all_of_the_taxon(measure, crops):
+    assert len(measure(crops, "--taxon", "Betula", *SCALE).sizes()) == 4
