@@ -4,6 +4,7 @@ import sys
 
 import pytest
 import torch
+import torchvision
 
 from pollen_lab.core.errors import UserError
 from pollen_lab.models import mmdetection
@@ -59,6 +60,29 @@ def test_yolov3_loss_is_a_mean_over_the_batch():
     image, target = torch.rand(1, 3, 64, 64), Target(torch.tensor([[9.0, 9, 40, 40]]), torch.tensor([1]))
     with torch.no_grad():
         torch.testing.assert_close(model.loss(image.repeat(2, 1, 1, 1), [target] * 2), model.loss(image, [target]))
+
+
+class AsIfOnCuda(torch.Tensor):
+    is_cuda = True
+
+
+def test_on_a_gpu_the_focal_loss_needs_no_compiled_operator(monkeypatch):
+    from mmdet.models import FocalLoss
+
+    loss = MMDetector(3, small("retinanet_r50_fpn_1x_coco")).network.bbox_head.loss_cls
+    logits, labels, weights = torch.randn(4, 3), torch.tensor([0, 3, 2, 3]), torch.rand(4)
+    expected = FocalLoss()(logits, labels, weights).item()
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    assert loss(logits.as_subclass(AsIfOnCuda), labels, weights).item() == pytest.approx(expected)
+
+
+def test_a_deterministic_run_on_a_gpu_pools_regions_without_the_compiler(monkeypatch):
+    layer = MMDetector(3, small("faster-rcnn_r50_fpn_1x_coco")).network.roi_head.bbox_roi_extractor.roi_layers[0]
+    level, regions = torch.rand(1, 2, 16, 16), torch.tensor([[0.0, 5, 9, 40, 50]])
+    expected = torchvision.ops.roi_align(level, regions, 7, 1 / 4, 0, aligned=True)
+    monkeypatch.setattr(torch, "are_deterministic_algorithms_enabled", lambda: True)
+    monkeypatch.setattr(sys.modules["torchvision.ops.roi_align"], "_roi_align", None)
+    assert torch.equal(layer(level.as_subclass(AsIfOnCuda), regions), expected)
 
 
 def test_a_users_file_becomes_plain_settings(tmp_path):

@@ -8,11 +8,12 @@ from typing import Any
 
 import torch
 from mmcv.ops import RoIAlign
-from mmdet.models import RTMDetSepBNHead
+from mmdet.models import FocalLoss, RTMDetSepBNHead
 from mmdet.registry import MODELS
 from mmengine import ConfigDict, DefaultScope
 from mmengine.logging import MMLogger
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from pollen_lab.core.errors import UserError
 from pollen_lab.models.anchored.layers import quicken_batch_norm
@@ -32,6 +33,20 @@ class Tap(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return x.view_as(x)
+
+
+class _KernelRoIAlign(RoIAlign):
+    """torchvision's kernel. In a deterministic run on a GPU, its wrapper would sample the whole map for every bin."""
+
+    def forward(self, input: Tensor, rois: Tensor) -> Tensor:
+        options = self.spatial_scale, *self.output_size, self.sampling_ratio, self.aligned
+        return torch.ops.torchvision.roi_align(input, rois, *options)
+
+
+def _with_one_hot_labels(loss: nn.Module, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    """For plain labels on a GPU, the focal loss calls a compiled operator. The last label is background."""
+    logits, labels, *others = arguments
+    return logits, F.one_hot(labels, logits.shape[1] + 1)[:, :-1] if labels.ndim < logits.ndim else labels, *others
 
 
 class MMDetector(Detector):
@@ -118,7 +133,9 @@ def _build(model: dict[str, Any]) -> Any:
     quicken_batch_norm(network)
     for module in network.modules():
         if isinstance(module, RoIAlign) and module.pool_mode == "avg":
-            module.use_torchvision = True
+            module.__class__ = _KernelRoIAlign
+        if isinstance(module, FocalLoss) and not module.activated:
+            module.register_forward_pre_hook(_with_one_hot_labels)
         if isinstance(module, RTMDetSepBNHead):
             # Its losses are weighted by overlap, and its boxes start as points: most grains would never be learnt.
             for layer in module.rtm_reg:
