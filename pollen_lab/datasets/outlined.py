@@ -15,6 +15,7 @@ from pollen_lab.datasets.cleaning import clean_fields
 from pollen_lab.datasets.contours import area, largest_outline
 from pollen_lab.datasets.fields import Dataset, Field, Problem
 from pollen_lab.datasets.formats.folder import SPLITS, Folder, path_key
+from pollen_lab.datasets.formats.labelme import UNKNOWN_SHAPE
 from pollen_lab.datasets.formats.records import Labels, Record, Shape
 from pollen_lab.datasets.groups import group_namer
 from pollen_lab.datasets.loading import load_dataset
@@ -37,7 +38,8 @@ def load_outlines(root: Path, group: str | None = None) -> Dataset:
     splits = {name: list(map(_outlined, fields)) for name, fields in dataset.splits.items()}
     kept = {field.path: len(field.grains) for fields in splits.values() for field in fields}
     if not any(kept.values()):
-        raise UserError(f"No grain in {root} has an outline. {_REMEDY}")
+        causes = [f"\n  {p.file}: {p.message}" for p in dataset.problems if p.kind in (UNKNOWN_SHAPE, "bad_label")]
+        raise UserError(f"No grain in {root} has an outline. {_REMEDY}{''.join(causes[:5])}")
     problems = [
         Problem("no_outline", dataset.name(field.path), f"{lost} grain(s) have a box but no polygon. Left out.")
         for field in dataset.fields

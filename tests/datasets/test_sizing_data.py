@@ -122,6 +122,16 @@ def test_polygons_are_read_and_boxes_are_no_outlines(tmp_path):
         load_outlines(tmp_path)
 
 
+def test_a_mistyped_shape_is_named_as_the_reason_for_no_outline(tmp_path):
+    save(tmp_path / "a.png", np.zeros((90, 120)))
+    triangle = {"label": "Bétula", "shape_type": "polygon", "points": [[5, 5], [45, 5], [5, 45]]}
+    (tmp_path / "a.json").write_text(json.dumps({"shapes": [triangle]}))
+    assert not load_outlines(tmp_path).problems
+    (tmp_path / "a.json").write_text(json.dumps({"shapes": [triangle | {"shape_type": "poligon"}]}))
+    with pytest.raises(UserError, match=r"a\.json: The shape_type 'poligon' is unknown"):
+        load_outlines(tmp_path)
+
+
 def test_generated_crops_repeat_and_their_outlines_follow_what_is_drawn():
     steps = []
     for seed in range(40):
