@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import statistics
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -20,10 +19,11 @@ from pollen_lab.counting.findings import Findings, FindingsStore
 from pollen_lab.counting.naming import INDETERMINATE, Naming
 from pollen_lab.counting.pictures import CROP_MARGIN, Pictures, around
 from pollen_lab.counting.scans import Frame, Scan
+from pollen_lab.datasets.fields import usual_size
 from pollen_lab.imaging.focus import fused, sharpness
 from pollen_lab.imaging.reading import ImageError, read_shrunk
 from pollen_lab.imaging.stacks import Stack
-from pollen_lab.imaging.tiles import rescale, scaled_size
+from pollen_lab.imaging.tiles import rescale
 from pollen_lab.inference.card import ModelCard
 from pollen_lab.inference.framing import Planes
 from pollen_lab.inference.opening import open_predictor
@@ -83,14 +83,14 @@ class Search:
         record = self.store.record
         pixels = sum(math.prod(frame.size) * self._scale(frame) ** 2 for frame in frames) / self.card.framing.scale**2
         # Not of `frames`, so that a resumed count computes the same.
-        sizes = [scaled_size(*frame.size, self._scale(frame)) for frame in self.sample_frames]
+        usual = usual_size((*frame.size, self._scale(frame)) for frame in self.sample_frames)
         opened = open_predictor(
             record.model,
             runtime=record.settings.runtime,
             sample_images=self._sample_images,
             megapixels=pixels / 1e6,
             callers=_threads(frames),
-            usual_size=statistics.mode(sizes),
+            usual_size=usual,
         )
         return replace(opened, framing=opened.framing.model_copy(update={"scale": 1.0}))
 

@@ -1,12 +1,14 @@
 """A labelled data set in memory, whatever format it came in."""
 
-from collections.abc import Mapping, Sequence
+import statistics
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from pollen_lab.core.detections import Detections
+from pollen_lab.imaging.tiles import scaled_size
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,3 +66,8 @@ class Dataset:
 
 def grains_per_taxon(fields: Sequence[Field], taxon_count: int) -> np.ndarray:
     return np.bincount(Detections.merge([field.grains for field in fields]).labels, minlength=taxon_count)
+
+
+def usual_size(images: Iterable[tuple[int, int, float]]) -> tuple[int, int]:
+    """The commonest size at which a model sees images, each given as its width, height and scale."""
+    return statistics.mode(scaled_size(*image) for image in images)

@@ -1,7 +1,6 @@
 """Exports a run, and measures on labelled images what the exported model loses."""
 
 import logging
-import statistics
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -12,12 +11,11 @@ import numpy as np
 from pollen_lab.core.detections import Detections
 from pollen_lab.core.errors import UserError
 from pollen_lab.core.files import require_unused
-from pollen_lab.datasets.fields import Dataset, Field
+from pollen_lab.datasets.fields import Dataset, Field, usual_size
 from pollen_lab.evaluation.metrics import HEADLINE, score
 from pollen_lab.evaluation.outcomes import Outcome, match, predict_fields, read_outcomes
 from pollen_lab.evaluation.results import evaluate, outcomes_file
 from pollen_lab.imaging.reading import read_planes
-from pollen_lab.imaging.tiles import scaled_size
 from pollen_lab.inference.card import read_card
 from pollen_lab.inference.export import convert_run, new_export_folder, write_export
 from pollen_lab.inference.framing import Framing
@@ -68,10 +66,6 @@ def prepare_for_counting(run: Path, dataset: Dataset) -> None:
         log.warning("No INT8 export is made. %s", error)
 
 
-def usual_size(fields: Sequence[Field], framing: Framing) -> tuple[int, int]:
-    return statistics.mode(scaled_size(field.width, field.height, framing.scale) for field in fields)
-
-
 def calibration_images(dataset: Dataset, framing: Framing) -> Iterator[np.ndarray]:
     """The training images, or all where the data has none, in an order that mixes the taxa."""
     for field in _shuffled(dataset.splits.get("train", dataset.fields)):
@@ -104,7 +98,8 @@ def _compare(run: Path, converted: Converted, dataset: Dataset, scored: Sequence
     card, runtime = joint_card(run), converted.record.runtime
     framing, second_stage = card.framing_for(dataset.um_per_px), open_second_stage(run, None, dataset.um_per_px)
     log.info("Scoring %d images in %s.", len(fields), runtime)
-    predictor = Predictor(network_for(converted, framing, usual_size(fields, framing)), framing)
+    usual = usual_size((field.width, field.height, framing.scale) for field in fields)
+    predictor = Predictor(network_for(converted, framing, usual), framing)
     with tempfile.TemporaryDirectory() as scratch:
         some = replace(dataset, splits={split: fields})
         metrics = evaluate(card, predictor, some, split, Path(scratch), second_stage)

@@ -71,8 +71,9 @@ def _score_detector(
     own: "RunSettings | None",
 ) -> str:
     """Returns the runtime that it was scored in."""
+    from pollen_lab.datasets.fields import usual_size
     from pollen_lab.datasets.loading import load_dataset, without_undecodable
-    from pollen_lab.evaluation.exporting import calibration_images, usual_size
+    from pollen_lab.evaluation.exporting import calibration_images
     from pollen_lab.evaluation.results import evaluate
     from pollen_lab.inference.card import model_folder
     from pollen_lab.inference.opening import open_predictor
@@ -91,7 +92,8 @@ def _score_detector(
         dataset = without_undecodable(load_dataset(data))
     um_per_px = um_per_px or dataset.um_per_px
     runtime = runtime or ("auto" if is_converted(model_folder(run)) else "pytorch")
-    usual = usual_size(dataset.fields, card.framing_for(um_per_px))
+    scale = card.framing_for(um_per_px).scale
+    usual = usual_size((field.width, field.height, scale) for field in dataset.fields)
     predictor = open_predictor(
         run, um_per_px, runtime, lambda: calibration_images(dataset, card.framing), usual_size=usual
     )
