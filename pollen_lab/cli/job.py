@@ -24,6 +24,7 @@ from pollen_lab.reports.explaining import explain_for_report
 from pollen_lab.reports.run_report import PER_TAXON_FILE, pictures_of, write_run_report
 from pollen_lab.reports.wandb_results import log_results
 from pollen_lab.training.callbacks import ValidationHook
+from pollen_lab.training.data import source_data
 from pollen_lab.training.demo_budget import demo_notes, with_demo_budget
 from pollen_lab.training.fitting import fit
 from pollen_lab.training.hardware import choose_device, process_rank
@@ -49,7 +50,7 @@ class _Job:
     def __init__(self, settings: RunSettings) -> None:
         self.settings, self.folder = settings, RunFolder(settings.run_dir)
         self.folder.refuse_other_settings(settings)
-        self.dataset = run_data(settings)
+        self.dataset = run_data(source_data(settings), settings)
         self.plan = augmentation_plan(settings, self.dataset)
         self.task = None if settings.has_two_stages else untrained_task(settings, self.dataset)
         self.stages = [_Job(stage) for stage in stage_settings(settings)] if settings.has_two_stages else []

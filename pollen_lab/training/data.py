@@ -17,7 +17,7 @@ from pollen_lab.datasets.selections import as_selection
 from pollen_lab.datasets.splits import training_splits
 from pollen_lab.datasets.synthetic import cached_slides
 from pollen_lab.datasets.synthetic.crops import cached_crops
-from pollen_lab.training.settings import Data, RunSettings
+from pollen_lab.training.settings import Data, Outline, RunSettings
 
 log = logging.getLogger(__name__)
 
@@ -52,32 +52,26 @@ def _split(dataset: Dataset, data: Data) -> Dataset:
     return replace(split, um_per_px=data.um_per_px or split.um_per_px)
 
 
-def training_data(data: Data) -> Dataset:
-    """Labelled fields for a detector. From crops, they are composed."""
-    dataset = split_data(data)
-    if dataset.format == "crops":
-        composed = composed_fields(dataset, data.backgrounds, data.crop_scale, data.composed_fields, data.split_seed)
-        um_per_px = dataset.um_per_px and dataset.um_per_px / data.crop_scale
-        dataset = replace(load_dataset(composed), problems=dataset.problems, um_per_px=um_per_px)
-    return dataset
+def outline_data(data: Data, outline: Outline) -> Dataset:
+    if data.root:
+        return _split(load_outlines(data.root, _pattern(data)), data)
+    log.info("No data.root is given, so this run learns from generated grains.")
+    scored = load_outlines(cached_crops(outline.scored_grains, data.split_seed))
+    return replace(scored, splits={"train": []} | scored.splits)
 
 
-def task_data(settings: RunSettings) -> Dataset:
+def source_data(settings: RunSettings) -> Dataset:
+    """The images as they are labelled, in this run's splits."""
+    if settings.outline:
+        return outline_data(settings.data, settings.outline)
+    return _selections(settings.data) if settings.task.name == "selector" else split_data(settings.data)
+
+
+def task_data(source: Dataset, settings: RunSettings) -> Dataset:
     """The splits, with the classes that this run learns."""
     if settings.outline and settings.data.root is None:
-        log.info("No data.root is given, so this run learns from generated grains.")
-        scored = load_outlines(cached_crops(settings.outline.scored_grains, settings.data.split_seed))
-        return replace(scored, splits={"train": []} | scored.splits)
-    if settings.task.name in ("selector", "outline"):
-        dataset = _for_sizing(settings)
-    elif settings.task.name == "detector":
-        dataset = training_data(settings.data)
-        if settings.data.one_taxon:
-            dataset = as_one_taxon(dataset)
-        elif settings.classifier:
-            dataset = without_nonpollen(dataset)
-    else:
-        dataset = split_data(settings.data)
+        return source
+    dataset = _for_detector(source, settings) if settings.task.name == "detector" else source
     if settings.classifier:
         dataset = _with_other(dataset, settings.classifier.other)
     if settings.classifier and settings.task.name == "classifier":
@@ -90,12 +84,21 @@ def task_data(settings: RunSettings) -> Dataset:
     return dataset
 
 
-def _for_sizing(settings: RunSettings) -> Dataset:
+def _for_detector(dataset: Dataset, settings: RunSettings) -> Dataset:
+    """Labelled fields. From crops, they are composed."""
     data = settings.data
+    if dataset.format == "crops":
+        composed = composed_fields(dataset, data.backgrounds, data.crop_scale, data.composed_fields, data.split_seed)
+        um_per_px = dataset.um_per_px and dataset.um_per_px / data.crop_scale
+        dataset = replace(load_dataset(composed), problems=dataset.problems, um_per_px=um_per_px)
+    if data.one_taxon:
+        return as_one_taxon(dataset)
+    return without_nonpollen(dataset) if settings.classifier else dataset
+
+
+def _selections(data: Data) -> Dataset:
     if data.root is None:
         raise UserError("A selector learns from your choices. Give data.root, a folder with suitable/ and unsuitable/.")
-    if settings.outline:
-        return _split(load_outlines(data.root, _pattern(data)), data)
     dataset = with_grain_boxes(_split(as_selection(load_dataset(data.root, _pattern(data), crops=True)), data))
     if not grains_per_taxon(dataset.splits.get("train", []), len(dataset.taxa)).all():
         raise UserError(f"Only one kind of crop in {data.root} is left to train on. Add both kinds from more samples.")

@@ -21,7 +21,7 @@ from pollen_lab.inference.views_in_torch import TorchViews
 from pollen_lab.morphometry import scoring
 from pollen_lab.morphometry.outlining import Outliner
 from pollen_lab.morphometry.selecting import Selector
-from pollen_lab.training.data import task_data
+from pollen_lab.training.data import source_data, task_data
 from pollen_lab.training.run import run_data
 from pollen_lab.training.run_folder import RunFolder
 from pollen_lab.training.settings import RunSettings
@@ -30,10 +30,10 @@ from pollen_lab.training.tasks.classification import named_grains
 log = logging.getLogger(__name__)
 
 
-def as_in_training(dataset: Dataset, own: RunSettings) -> Dataset:
+def as_in_training(own: RunSettings) -> Dataset:
     """The run's data, unless it is now split otherwise: `val` would then hold images that were trained on."""
-    then = read_json(RunFolder(own.run_dir).record)["data_fingerprint"]
-    if dataset.split_by_us and fingerprint(run_data(own)) != then:
+    dataset, then = source_data(own), read_json(RunFolder(own.run_dir).record)["data_fingerprint"]
+    if dataset.split_by_us and fingerprint(run_data(dataset, own)) != then:
         raise UserError(
             f"The images or labels in {dataset.root} have changed since the run, or this release splits them "
             "otherwise. Put the images to score into a folder of their own."
@@ -45,7 +45,7 @@ def score_grain_model(
     card_file: Path, data: Path, split: str | None, out: Path, um_per_px: float | None, own: RunSettings | None
 ) -> None:
     """`own` are the settings of the run, if it was trained on this data: `train` and `val` are then its splits."""
-    as_trained = as_in_training(task_data(own), own) if own and split in ("train", "val") else None
+    as_trained = task_data(as_in_training(own), own) if own and split in ("train", "val") else None
     if card_file.name == OUTLINE_FILE:
         dataset = as_trained or without_undecodable(load_outlines(data))
         split, fields = _chosen(dataset, split)

@@ -31,9 +31,9 @@ TASKS: dict[str, Callable[[RunSettings, Dataset], Task]] = {
 }
 
 
-def run_data(settings: RunSettings) -> Dataset:
+def run_data(source: Dataset, settings: RunSettings) -> Dataset:
     """What the run trains and is scored on, and whose fingerprint it stores."""
-    dataset = task_data(settings)
+    dataset = task_data(source, settings)
     return augmented_set(dataset, settings) if settings.data.augmented_set.split else dataset
 
 

@@ -1,12 +1,14 @@
 import hashlib
 import json
 import shutil
+from unittest import mock
 
 import pandas as pd
 import pytest
 import tifffile
 import yaml
 
+from pollen_lab.datasets.loading import load_dataset
 from pollen_lab.imaging.reading import read_image
 
 HEADLINE = ("precision", "recall", "f1", "map50", "map50_95")
@@ -119,7 +121,9 @@ def test_a_damaged_image_is_named_and_left_out_and_training_images_are_marked(cl
     assert cli("eval", run, data, "--out", tmp_path / "all") == 0
     assert metrics(tmp_path / "all")["images"] == 7
     assert "trained on these images" in (tmp_path / "all" / "report.html").read_text()
-    assert cli("eval", run, data, "--split", "val", "--out", tmp_path / "val") == 0
+    with mock.patch("pollen_lab.training.data.load_dataset", wraps=load_dataset) as loading:
+        assert cli("eval", run, data, "--split", "val", "--out", tmp_path / "val") == 0
+    assert loading.call_count == 1
     assert metrics(tmp_path / "val")["grains"] == metrics(run)["grains"] and not metrics(tmp_path / "val")["notes"]
     sorted(data.glob("*.jpg"))[-1].unlink()  # a new split would put images that were trained on into val
     assert cli("eval", run, data, "--split", "val", "--out", tmp_path / "changed") == 2

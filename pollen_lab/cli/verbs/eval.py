@@ -79,7 +79,6 @@ def _score_detector(
     from pollen_lab.inference.opening import open_predictor
     from pollen_lab.inference.runtimes.converted import is_converted
     from pollen_lab.inference.stages import joint_card, open_second_stage
-    from pollen_lab.training.data import split_data
 
     card = joint_card(run, classifier)
     if um_per_px and not card.um_per_px:
@@ -87,7 +86,7 @@ def _score_detector(
     if own and split in ("train", "val"):
         from pollen_lab.training.rescoring import as_in_training
 
-        dataset = as_in_training(split_data(own.data), own)
+        dataset = as_in_training(own)
     else:
         dataset = without_undecodable(load_dataset(data))
     um_per_px = um_per_px or dataset.um_per_px

@@ -53,12 +53,13 @@ def _own_data(run: Path) -> "Dataset | None":
     from pydantic import ValidationError
 
     from pollen_lab.inference.card import model_folder
-    from pollen_lab.training.data import task_data
+    from pollen_lab.training.data import source_data, task_data
     from pollen_lab.training.run_folder import RunFolder
     from pollen_lab.training.settings import RunSettings
 
     try:
-        return task_data(RunSettings(**RunFolder(model_folder(run).absolute().parent).stored_config()))
+        settings = RunSettings(**RunFolder(model_folder(run).absolute().parent).stored_config())
+        return task_data(source_data(settings), settings)
     except (UserError, OSError, ValidationError) as error:
         reason = "Its config is not one of this release." if isinstance(error, ValidationError) else error
         logging.getLogger(__name__).info("The run's own data is not at hand. %s", reason)
