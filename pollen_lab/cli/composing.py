@@ -85,8 +85,6 @@ def _require_parts_of_task(values: dict[str, Any]) -> None:
     if task in ("selector", "outline") and (values.get("backbone") or "_target_" in values["model"]):
         setting = "classifier.backbone=TIMM_NAME" if task == "selector" else "outline=light or outline=deeplabv3"
         raise UserError(f"`model` and `backbone` are for detectors. With task={task}, give {setting}.")
-    if task == "outline" and values.get("sweep_dir"):
-        raise UserError("A sweep's table compares boxes and taxa, so it takes no task=outline. Start each run alone.")
 
 
 def _register_experiments() -> None:

@@ -21,9 +21,9 @@ from pollen_lab.core.errors import UserError, validated
 from pollen_lab.core.files import exclusive, read_text, require_unused, write_text
 from pollen_lab.core.stored import write_stored
 from pollen_lab.datasets.fingerprint import fingerprint
-from pollen_lab.training.data import split_data
+from pollen_lab.training.data import outline_data, split_data
 from pollen_lab.training.run_folder import RunFolder
-from pollen_lab.training.settings import Data
+from pollen_lab.training.settings import Data, Outline
 from pollen_lab.training.sweeps.record import SWEEP_FILE, Job, Sweep, SweepOptions, digest, job_for, job_state
 from pollen_lab.training.sweeps.search import Search, SearchOptions, trial_overrides
 
@@ -94,8 +94,8 @@ def _choices(override: Any) -> list[str]:
 
 
 @cache
-def _data_fingerprint(data: Data) -> str:
-    return fingerprint(split_data(data))
+def _data_fingerprint(data: Data, outline: Outline | None) -> str:
+    return fingerprint(outline_data(data, outline) if outline else split_data(data))
 
 
 class Runner:
@@ -114,7 +114,9 @@ class Runner:
 
     def job(self, swept: Sequence[str]) -> Job:
         settings = run_settings(self.compose([*self.fixed, *swept]))
-        return job_for(swept, settings, _data_fingerprint(settings.data))
+        if bool(settings.outline) != bool(self.config.get("outline")):
+            raise UserError("Outline models have scores of their own. Give task=outline a sweep to itself.")
+        return job_for(swept, settings, _data_fingerprint(settings.data, settings.outline))
 
     def overrides(self, job: Job) -> list[str]:
         return [*self.fixed, *job.swept, *self.tracking_group, quoted(f"run_dir={self.folder / job.folder}")]
@@ -153,6 +155,8 @@ class Runner:
 
 def _search(runner: Runner, options: SearchOptions, base: str) -> None:
     """The study is named after the settings and the space, so a changed search starts afresh."""
+    if (options.metric == "dice") != bool(runner.config.get("outline")):
+        raise UserError("search.metric must be dice for task=outline, and for no other task.")
     name = digest([base, options.model_dump(include={"metric", "space"})])
     search = Search(runner.folder, name, options, runner.config.seed)
     earlier = [trial for trial in search.study.trials if trial.params.keys() == options.space.keys()]

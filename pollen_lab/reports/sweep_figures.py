@@ -10,10 +10,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
 from pollen_lab.reports.figures import new_figure
+from pollen_lab.reports.run_report import SIZING_TITLES
 from pollen_lab.reports.sweep_table import RESAMPLED, Row
 from pollen_lab.reports.training_figures import METRIC_TITLES
 
 LEGEND_LETTERS = 165  # that fit across a figure
+TITLES = METRIC_TITLES | SIZING_TITLES["outline"]
 
 
 def score_intervals(table: pd.DataFrame) -> Figure:
@@ -22,14 +24,14 @@ def score_intervals(table: pd.DataFrame) -> Figure:
     for axes, name in zip(panels, RESAMPLED, strict=True):
         axes.hlines(table.index, table[f"{name}_lo95"], table[f"{name}_hi95"], color="C0")
         axes.plot(table[name], table.index, "o", color="C0")
-        axes.set_xlabel(f"{METRIC_TITLES[name]} with its 95% interval")
+        axes.set_xlabel(f"{TITLES[name]} with its 95% interval")
         axes.grid(axis="x", alpha=0.3)
     panels[0].set_yticks(table.index, table.get("label", table["row"]) + " (" + table["split"] + ")")
     panels[0].set_ylim(len(table) - 0.5, -0.5)
     return figure
 
 
-def learning_curves(rows: Sequence[Row]) -> Figure:
+def learning_curves(rows: Sequence[Row], metric: str) -> Figure:
     """A line per run, in its row's colour and style."""
     columns = int(np.clip(LEGEND_LETTERS // (8 + max(len(row.key) for row in rows)), 1, 3))
     figure = new_figure(11, 3.6 + 0.18 * math.ceil(len(rows) / columns))
@@ -38,18 +40,18 @@ def learning_curves(rows: Sequence[Row]) -> Figure:
     for number, row in enumerate(rows):
         style: dict[str, Any] = {"color": f"C{number}", "ls": ("-", "--", ":")[number // 10 % 3], "lw": 1}
         for history in (run.history for run in row.runs if run.history is not None):
-            validated = history.dropna(subset="val/map50")
+            validated = history.dropna(subset=f"val/{metric}")
             loss.plot(history["step"], history.filter(like="train_loss/").sum(axis=1), **style)
-            (lines[row.key],) = quality.plot(validated["step"], validated["val/map50"], marker=".", **style)
+            (lines[row.key],) = quality.plot(validated["step"], validated[f"val/{metric}"], marker=".", **style)
     loss.set(xlabel="step", title="Training loss, each model's own", ylim=(0, None))
-    quality.set(xlabel="step", title="mAP50, val", ylim=(0, 1.02))
+    quality.set(xlabel="step", title=f"{TITLES[metric]}, val", ylim=(0, 1.02))
     figure.legend(lines.values(), lines, loc="outside lower center", ncols=columns, frameon=False, fontsize=8)
     return figure
 
 
 def search_overview(search: Mapping[str, Any]) -> Figure:
     """The finished trials in order, each setting's importance, and the score along each setting."""
-    trials, metric = search["trials"], f"{METRIC_TITLES[search['metric']]}, val"
+    trials, metric = search["trials"], f"{TITLES[search['metric']]}, val"
     values, keys = [trial["value"] for trial in trials], list(trials[0]["params"])
     figure = new_figure(11, 6)
     top, bottom = figure.subfigures(2, 1, squeeze=False)[:, 0]

@@ -8,7 +8,7 @@ from pollen_lab.reports import sweep_figures, table_text
 from pollen_lab.reports.figures import save_figure
 from pollen_lab.reports.page import write_page
 from pollen_lab.reports.run_report import FIGURES
-from pollen_lab.reports.sweep_table import sweep_rows, sweep_table
+from pollen_lab.reports.sweep_table import are_outliners, sweep_rows, sweep_table
 from pollen_lab.training.sweeps.record import SEARCH_FILE, job_state, read_sweep
 
 TABLE_FILE = "table.csv"
@@ -27,7 +27,9 @@ def write_sweep_report(folder: Path) -> dict[str, Path]:
 
     figures = {}
     if any(row.runs for row in rows):
-        figures = {"scores": sweep_figures.score_intervals(table), "curves": sweep_figures.learning_curves(rows)}
+        if not are_outliners(rows):
+            figures["scores"] = sweep_figures.score_intervals(table)
+        figures["curves"] = sweep_figures.learning_curves(rows, "dice" if are_outliners(rows) else "map50")
         if sweep.options.is_search and (folder / SEARCH_FILE).is_file():
             figures["search"] = sweep_figures.search_overview(read_json(folder / SEARCH_FILE))
     pictures = {name: save_figure(figure, folder / FIGURES / f"{name}.png") for name, figure in figures.items()}

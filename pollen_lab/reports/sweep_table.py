@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -18,6 +18,7 @@ from pollen_lab.evaluation import bootstrap
 from pollen_lab.evaluation.metrics import HEADLINE
 from pollen_lab.evaluation.outcomes import Outcome, read_outcomes
 from pollen_lab.evaluation.results import METRICS_FILE, outcomes_file
+from pollen_lab.morphometry.scoring import OUTLINE_HEADLINE
 from pollen_lab.training.run_folder import RunFolder
 from pollen_lab.training.sweeps.record import Sweep, job_state
 
@@ -63,6 +64,10 @@ class Row:
         return {outcome.image for run in self.runs for outcome in run.outcomes[split]}
 
 
+def are_outliners(rows: Sequence[Row]) -> bool:
+    return any(run.config["task"]["name"] == "outline" for row in rows for run in row.runs)
+
+
 def sweep_rows(folder: Path, sweep: Sweep) -> list[Row]:
     paths = defaultdict(list)
     for job in sweep.jobs:
@@ -81,7 +86,7 @@ def sweep_table(rows: list[Row], sweep: Sweep) -> pd.DataFrame:
     runs = [run for row in rows for run in row.runs]
     common = [split for split in ("val", "test") if runs and all(split in run.scores for run in runs)]
     splits = [split for split in sweep.options.splits or [] if split in common] or common[-1:] or ["val"]
-    lines = _per_taxon if sweep.options.per_taxon else _per_config
+    lines = _per_outliner if are_outliners(rows) else _per_taxon if sweep.options.per_taxon else _per_config
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # means of nothing are NaN, as wanted
         table = pd.DataFrame([line for split in splits for line in lines(rows, split)])
     return _with_published(table, sweep.options.published) if sweep.options.published else table
@@ -109,6 +114,13 @@ def _per_config(rows: list[Row], split: str) -> list[dict[str, Any]]:
             line |= {f"{name}_gain": line[name] - lines[0][name], f"{name}_p": p}
             line |= _interval(f"{name}_gain", difference)
     return lines
+
+
+def _per_outliner(rows: list[Row], split: str) -> Iterator[dict[str, Any]]:
+    for row in rows:
+        line = {"row": row.key, "status": row.status, "runs": len(row.runs), "split": split}
+        scores = [run.scores[split] for run in row.runs]
+        yield line | _summary(scores, {}, OUTLINE_HEADLINE) | _costs(row.runs) if scores else line
 
 
 def _per_taxon(rows: list[Row], split: str) -> Iterator[dict[str, Any]]:
@@ -147,9 +159,11 @@ def _draws(seeds: list[list[np.ndarray]], rng: np.random.Generator, name: str, t
     return bootstrap.over_seeds([np.nanmean(folds, axis=0) for folds in by_seed], rng)
 
 
-def _summary(scores: list[dict[str, Any]], draws: dict[str, np.ndarray]) -> dict[str, float]:
+def _summary(
+    scores: list[dict[str, Any]], draws: dict[str, np.ndarray], names: Sequence[str] = HEADLINE
+) -> dict[str, float]:
     summary: dict[str, float] = {}
-    for name in HEADLINE:
+    for name in names:
         values = pd.Series([score[name] for score in scores], dtype=float)
         summary |= {name: values.mean(), f"{name}_sd": values.std()}
         summary |= _interval(name, draws[name].clip(0, 1)) if name in draws else {}

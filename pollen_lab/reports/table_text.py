@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from pollen_lab.reports.sweep_table import RESAMPLED, Row
+from pollen_lab.reports.run_report import SIZING_TITLES
+from pollen_lab.reports.sweep_table import RESAMPLED, Row, are_outliners
 from pollen_lab.reports.training_figures import METRIC_TITLES
 
 LATEX = {
@@ -40,6 +41,8 @@ def formatted(table: pd.DataFrame) -> pd.DataFrame:
     for name, title in METRIC_TITLES.items():
         columns[title] = joined(cells("{:.3f}", name), cells(" ± {:.3f}", f"{name}_sd"))
         columns[f"{title} 95%"] = cells("{:.3f} to {:.3f}", f"{name}_lo95", f"{name}_hi95")
+    for name, title in SIZING_TITLES["outline"].items():
+        columns[title] = joined(cells("{:.2%}", name), cells(" ± {:.2%}", f"{name}_sd"))
     for name in RESAMPLED:
         columns[f"Δ {METRIC_TITLES[name]}"] = cells("{:+.3f} (p {:.3f})", f"{name}_gain", f"{name}_p")
     columns |= {"Parameters": cells("{:,.0f}", "parameters"), "GFLOPs": cells("{:.1f}", "gflops")}
@@ -55,8 +58,8 @@ def table_notes(table: pd.DataFrame, rows: Sequence[Row]) -> list[str]:
         return ["No job has finished."]
     steps = sorted({int(run.history["step"].iloc[-1]) for run in runs if run.history is not None})
     schedules = [run.config["schedule"] for run in runs]
-    notes = []
-    if not all(
+    notes, outliners = [], are_outliners(rows)
+    if not outliners and not all(
         s["name"] == "paper" and s["epochs"] >= 200 and not s["max_steps"] and not s["max_minutes"] for s in schedules
     ):
         notes.append(
@@ -77,6 +80,13 @@ def table_notes(table: pd.DataFrame, rows: Sequence[Row]) -> list[str]:
         if made:
             where = "" if made == scored else f" in: {'; '.join(row.key for row in made)}"
             notes.append(f"The data is {kind}{where}.")
+    if outliners:
+        if len({frozenset(run.record["data_fingerprint"] for run in row.runs) for row in scored}) > 1:
+            notes.append("The rows were not all trained and scored on the same data.")
+        return [
+            *notes,
+            "± is the sd over runs. Errors are relative: medians are of their magnitude, a bias is their mean.",
+        ]
     if len({frozenset(row.images(table["split"].iloc[-1])) for row in scored}) > 1:
         notes.append("The rows were not all scored on the same images. Only those with a Δ compare with the first.")
     if (table["split"] == "val").any():

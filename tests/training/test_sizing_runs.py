@@ -70,6 +70,18 @@ def test_an_outline_model_learns_from_masks(cli, outline, labelled, tmp_path):
     assert metrics(tmp_path)["dice"] == pytest.approx(metrics(outline)["dice"], abs=1e-4)
 
 
+def test_outline_models_are_swept_among_themselves(cli, labelled, tmp_path, capsys):
+    small = ["outline.side=32", "outline.turns=2", "schedule.max_steps=4", "schedule.batch_size=2", *QUIET]
+    command = ["train", "-m", f"data.root={labelled}", f"sweep_dir={tmp_path}"]
+    assert cli(*command, "task=outline,selector") == 2 and "a sweep to itself" in capsys.readouterr().err
+    assert cli(*command, "task=outline", "search=learning_rate") == 2 and "must be dice" in capsys.readouterr().err
+    assert cli(*command, "task=outline", *small, "seed=0,1") == 0
+    (row,) = pd.read_csv(tmp_path / "table.csv").itertuples()
+    dice = pd.Series([metrics(file.parent)["dice"] for file in tmp_path.glob("*/metrics.json")])
+    assert (row.runs, row.dice, row.dice_sd) == pytest.approx((2, dice.mean(), dice.std()), abs=1e-4)
+    assert "Median width error" in (tmp_path / "table.md").read_text(encoding="utf-8")
+
+
 def test_both_runtimes_measure_alike(cli, selector, outline, labelled, tmp_path, capsys):
     models = ["--selector", selector, "--outline", outline, "--um-per-px", 0.5, "--no-pictures"]
     for runtime in ("auto", "pytorch"):

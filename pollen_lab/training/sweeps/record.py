@@ -57,9 +57,10 @@ def read_sweep(folder: Path) -> Sweep:
         return read_stored(folder / SWEEP_FILE, Sweep)
     found = {run.name: RunFolder(run) for run in sorted(folder.glob("*")) if RunFolder(run).stage}
     outlines = [name for name, run in found.items() if run.stored_config()["task"]["name"] == "outline"]
-    if outlines:
+    runs = [name for name in found if name not in outlines] or outlines
+    if outlines and runs != outlines:
         log.warning("Left out, as an outline model has no boxes or taxa to compare: %s.", ", ".join(outlines))
-    if not (runs := [name for name in found if name not in outlines]):
+    if not runs:
         raise UserError(f"{folder} holds no sweep and no runs to compare. Give the sweep_dir of a multirun.")
     return Sweep(options=SweepOptions(), jobs=[Job(folder=name, swept=(name,)) for name in runs])
 

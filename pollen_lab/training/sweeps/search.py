@@ -38,7 +38,7 @@ class Dimension(Section):
 
 class SearchOptions(Section):
     trials: PositiveInt
-    metric: Literal["precision", "recall", "f1", "map50", "map50_95"]
+    metric: Literal["precision", "recall", "f1", "map50", "map50_95", "dice"]
     prune: bool
     startup_trials: NonNegativeInt
     space: dict[str, Dimension]
