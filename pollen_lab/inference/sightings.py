@@ -63,7 +63,7 @@ class Sightings:
         if not len(self):
             return self
         _, nearest = cv2.batchDistance(candidates.boxes, self.boxes, cv2.CV_32F, normType=cv2.NORM_L1, K=1)
-        grain, scores = nearest[:, 0], candidates.scores
+        grain, scores = np.asarray(nearest, int)[:, 0], candidates.scores
         agrees = box_overlap(candidates.boxes, self.boxes[grain]) >= VOTER_IOU
         votes = scores * (agrees & (scores >= VOTER_SCORE * self.scores[grain]))
         shares = votes / np.bincount(grain, votes)[grain].clip(min=1e-30)
