@@ -173,6 +173,12 @@ def _curve_named(text: str) -> str | None:
     return CALENDAR if key in {"normal", "none"} else None
 
 
+def _curve_mentioned(text: str) -> str | None:
+    """As in `14C, marine`. An age that is corrected for the sea's reservoir no longer belongs on its curve."""
+    found = re.search(r"^(?!.*\bcorr).*(?<!non )\b(marine|shcal|intcal)(20)?\b", column_key(text))
+    return _curve_named(found[1]) if found else None
+
+
 def _curves(
     table: Table, columns: dict[str, str], ids: list[str], methods: list[str], option: str | None, in_ka: bool
 ) -> list[str]:
@@ -180,13 +186,15 @@ def _curves(
     chosen = _curve_named(option) if option else None
     if option and not chosen:
         raise UserError(f"'{option}' is not a curve. {suggestion(option, BY_RBACON_CODE)}")
-    for_radiocarbon = chosen if chosen and chosen != CALENDAR else DEFAULT_CURVE
+    for_radiocarbon = _curve_mentioned(columns["age"]) or (chosen if chosen and chosen != CALENDAR else DEFAULT_CURVE)
 
     def told_by(text: str) -> str | None:
         key = column_key(text)
         if _LUMINESCENCE.search(key) or re.search(r"\b(cal|calibrated)\b", key):
             return CALENDAR
-        return for_radiocarbon if _RADIOCARBON.search(key) else CALENDAR if _CALENDAR.search(key) else None
+        if _RADIOCARBON.search(key):
+            return _curve_mentioned(text) or for_radiocarbon
+        return CALENDAR if _CALENDAR.search(key) else None
 
     by_header = told_by(columns["age"])
     curves, assumed = [], []

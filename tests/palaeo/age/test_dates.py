@@ -64,6 +64,23 @@ def test_kinds_offsets_and_order(read):
     assert dates[["delta_r", "delta_r_sd"]].to_numpy().tolist() == [[0, 0], [150, 30], [0, 0]]
 
 
+@pytest.mark.parametrize(
+    ("age", "method", "curve"),
+    [
+        ("age", "14C marine", "marine20"),
+        ("age", "AMS (SHCal20)", "shcal20"),
+        ("Marine 14C age", "", "marine20"),
+        ("Marine 14C age", "AMS", "marine20"),
+        ("age", "14C non-marine", "intcal20"),
+        ("age", "14C marine reservoir corrected", "intcal20"),
+        ("age", "OSL marine sand", "calendar"),
+        ("age", "marine tephra", "calendar"),
+    ],
+)
+def test_a_curve_named_in_passing(read, age, method, curve):
+    assert read(f"id,depth,{age},error,method\nA,40,4500,30,{method}")["curve"][0] == curve
+
+
 def test_an_assumed_kind_is_told(read, told):
     assert read("labID,age,error,depth\nA,4500,30,40")["curve"][0] == "intcal20"
     assert "assumed to be radiocarbon" in told.text
