@@ -33,6 +33,11 @@ def column_key(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", name).casefold()))
 
 
+def is_total(label: str) -> bool:
+    """Whether a row or column of this name sums up the others."""
+    return bool(_TOTAL.fullmatch(column_key(label)))
+
+
 @dataclass(frozen=True)
 class Table:
     """`cells` holds text, "" where blank. Its columns are the header as written, its index the line numbers."""
@@ -99,7 +104,7 @@ class Table:
         """Without the rows that begin with `Total`, `Sum`, `Mean` or the like, which sum up the others."""
         cells = self.cells.to_numpy()
         labels = cells[np.arange(len(cells)), (cells != "").argmax(axis=1)]
-        totals = [label for label in dict.fromkeys(labels) if _TOTAL.fullmatch(column_key(label))]
+        totals = [label for label in dict.fromkeys(labels) if is_total(label)]
         if totals:
             log.info("%s: passed over the rows called %s.", self.path, ", ".join(totals))
         return self.where(label not in totals for label in labels) if totals else self

@@ -11,6 +11,7 @@ from pollen_lab.core.errors import UserError
 from pollen_lab.core.tables import Table, column_key, read_table
 from pollen_lab.core.tables.grids import require_table_size
 from pollen_lab.core.tables.numbers import MISSING, is_number
+from pollen_lab.core.tables.table import is_total
 from pollen_lab.palaeo import tilia
 from pollen_lab.palaeo.counts.groups import NOT_POLLEN, UNGROUPED, group_named, usual_group
 from pollen_lab.palaeo.counts.samples import MARKER, is_text, role_of
@@ -19,6 +20,7 @@ from pollen_lab.palaeo.units import is_depth
 log = logging.getLogger(__name__)
 
 _NAME_COLUMNS = ("variablename", "variable name", "taxon", "taxon name", "taxa", "species", "pollen type")
+_ABOUT_TAXA = re.compile(r"(taxon )?(no|nr|number|id)|#|%|min(imum)?|max(imum)?|median|sd|notes?|remarks?|comments?")
 _DESCRIPTIONS = {
     "code": ("code",),
     "element": ("element", "elementtype"),
@@ -76,11 +78,10 @@ def _from_rows(table: Table) -> Wide:
 def _from_columns(table: Table) -> Wide:
     found = {role: name for role, aliases in _DESCRIPTIONS.items() if (name := table.find(*aliases))}
     names = table.find(*_NAME_COLUMNS, "name") or table.names[0]
-    positions = [
-        position
-        for position, name in enumerate(table.names)
-        if name not in {names, *found.values()} and not re.fullmatch(r"sums?|totals?", column_key(name))
-    ]
+    others = [name for name in table.names if is_total(name) or _ABOUT_TAXA.fullmatch(column_key(name) or name)]
+    if others := [name for name in others if name != names]:
+        log.info("%s: these columns are not taken for samples: %s.", table.path, ", ".join(others))
+    positions = [position for position, name in enumerate(table.names) if name not in {names, *found.values(), *others}]
     variables = pd.DataFrame({role: table.text(name) for role, name in (found | {"name": names}).items()})
     header = [table.names[position] for position in positions]
     values = table.cells.iloc[:, positions].to_numpy().T

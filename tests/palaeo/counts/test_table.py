@@ -24,6 +24,7 @@ def saved(tmp_path):
         "depth top,depth bottom,Pinus,Poaceae,Typha,pinus \n9,11,20,10,2,10\n20,21,5,15,,",
         "ID,depth,Pinus,Poaceae,Typha\nUnit,m,n,n,n\nA,0.1,30,10,2\nB,0.205,5,15,0",
         "taxon,10,20.5\nPinus,30,5\nPoaceae,10,15\nTypha,2,",
+        "No.,taxon,10,20.5,Mean,Max\n1,Pinus,30,5,17.5,30\n2,Poaceae,10,15,12.5,15\n3,Typha,2,,1,2",
         ",10 cm,20.5 cm\nPinus,30,5\nPoaceae,10,15\nTypha,2,",
         "Depth (mm),100,205\nPinus,30,5\nPoaceae,10,15\nTypha,2,",
         "sample,1,2\ndepth,10,20.5\nPinus,30,5\nPoaceae,10,15\nTypha,2,",
