@@ -92,9 +92,9 @@ def shapes(outline: Path, count: int = 20) -> None:
 
 
 @app.command()
-def turning(outline: Path, crops: Path, every: int = 1) -> None:
+def turning(outline: Path, crops: Path, every: int = 1, seed: int = 0) -> None:
     """How much a crop's mean width changes when it is turned by a right angle, and by a random one."""
-    images, rng = list(map(read_image, find_images(crops)[::every])), np.random.default_rng(0)
+    images, rng = list(map(read_image, find_images(crops)[::every])), np.random.default_rng(seed)
     upright = measured(outline, images)
 
     def at_random(image: np.ndarray) -> np.ndarray:

@@ -16,6 +16,8 @@ SETTLED = 0.04  # of a view's side: how far the grain's circle may lie from wher
 SMALLEST = 0.01  # of a view's area; anything less is no grain
 MOST_DOUBT = 0.075
 JURY = 4  # views are compared this many at a time, so that more of them raise no more doubt
+CLOSE_CALL = 0.04, 0.1  # with doubt between these, the edge hangs on the angles of the views and on their zoom
+CLOSER_LOOKS = 3, 3  # so it is looked at again, each time with this many times the views
 
 
 @dataclass(frozen=True)
@@ -60,8 +62,11 @@ class View:
         return np.stack([_warped(near, turn.matrix @ _shift(left, top), self.side, fill) for turn in turns])
 
     def turns(self, count: int) -> list["View"]:
-        """Spread around the circle, with no two alike against the grid of pixels."""
-        return [replace(self, angle=2.5 * math.pi * index / count, mirrored=index % 2 == 1) for index in range(count)]
+        """Spread around the circle. If they come in fours, an image turned by a right angle has the same ones."""
+        return [
+            replace(self, angle=2 * math.pi * index / count, mirrored=index % _juries(count) % 2 == 1)
+            for index in range(count)
+        ]
 
 
 def _shift(x: float, y: float) -> np.ndarray:
@@ -107,8 +112,15 @@ class Outliner:
             view = View.zoomed(found.points, self.card.side)
             found = self._look(image, view, self.card.turns)
             if found and _is_settled(view, View.zoomed(found.points, self.card.side)):
-                return found
+                return self._confirmed(image, found)
         return found and replace(found, doubt=1.0)
+
+    def _confirmed(self, image: np.ndarray, found: Outline) -> Outline:
+        for times in CLOSER_LOOKS:
+            if CLOSE_CALL[0] < found.doubt < CLOSE_CALL[1]:
+                closer = self._look(image, View.zoomed(found.points, self.card.side), times * self.card.turns)
+                found = closer or replace(found, doubt=1.0)
+        return found
 
     def _look(self, image: np.ndarray, view: View, count: int) -> Outline | None:
         turns = view.turns(count)
@@ -119,13 +131,17 @@ class Outliner:
         points = largest_outline(votes.mean(0) - 0.5)
         if points is None or area(points) < SMALLEST * view.side**2:
             return None
-        juries = max(1, count // JURY)
+        juries = _juries(count)
         disputed = np.mean([np.ptp(votes[first::juries], axis=0).sum() for first in range(juries)])
         return Outline(view.to_image(points), float(disputed) / area(points))
 
 
+def _juries(views: int) -> int:
+    return max(1, views // JURY)
+
+
 def views_per_grain(turns: int) -> int:
-    """That an `Outliner` looks at, if its zoom settles at once."""
+    """That an `Outliner` looks at, if its zoom settles at once and the edge is clear."""
     return 1 + JURY * (turns > JURY) + turns
 
 

@@ -89,3 +89,24 @@ def test_more_views_raise_no_more_doubt(ellipse, picture, by_colour):
     cards = [CARD.model_copy(update={"turns": turns}) for turns in (4, 12)]
     few, many = (Outliner(card, unsteady)(picture(200, ellipse((100, 100), 60))).doubt for card in cards)
     assert many == pytest.approx(few, rel=0.15)
+
+
+def test_a_right_angle_changes_nothing_even_for_a_lopsided_network(ellipse, picture, by_colour):
+    def lopsided(views):
+        return by_colour(views) * np.linspace(0.55, 1, 96, dtype=np.float32) ** 0.1 * (np.arange(96) < 83)[:, None]
+
+    crop, outliner = picture(200, ellipse((100, 100), 60, 40, 0.3)), Outliner(CARD, lopsided)
+    upright, turned = (outliner(np.ascontiguousarray(np.rot90(crop, k))) for k in (0, 1))
+    assert turned.doubt == pytest.approx(upright.doubt, rel=0.02)
+
+
+@pytest.mark.parametrize(("unrest", "most_views"), [(0.0, 4), (0.1, 12), (0.4, 4)])
+def test_only_a_close_call_gets_more_views(ellipse, picture, by_colour, unrest, most_views):
+    rng, asked = np.random.default_rng(0), []
+
+    def unsteady(views):
+        asked.append(len(views))
+        return by_colour(views) * rng.uniform(1 - unrest, 1, views.shape[:3]).astype(np.float32)
+
+    Outliner(CARD, unsteady)(picture(200, ellipse((100, 100), 60)))
+    assert max(asked) == most_views
