@@ -60,6 +60,10 @@ _NOT_POLLEN = re.compile(
     r"|^(trees?|shrubs?|herbs?|aquatics?|(non )?arboreal|trees (and )?shrubs|x|n|index|unnamed \d+|)( pollen)?$"
     r"|^(no|nr|number|top|bottom|base|mid(point)?|height|traverses|transects)( [cm]?m)?$"
 )
+_OTHER_MICROFOSSILS = re.compile(
+    r"\b(hdv|ug|ibb|ema|tm|bm) ?\d|\b(npps?|scps?|cysts?|eggs?|spicules?)\b|diatom|dino(flag|cyst)|acritarch|foramini"
+    r"|testate|amoeb|chironom|cladocer|rotifer|phytolith|trichoscler|\b(amphitrema|archerella|arcella|assulina)\b"
+)
 _UNIDENTIFIED = re.compile(r"\b(indet|unident|undeterm|unknown|corroded|crumpled|degraded|broken|concealed)|^others?$")
 
 
@@ -70,6 +74,8 @@ def usual_group(name: str) -> str:
         return NOT_POLLEN
     if genus:
         return genus
+    if _OTHER_MICROFOSSILS.search(key):
+        return NOT_POLLEN
     if _UNIDENTIFIED.search(key):
         return UNIDENTIFIED
     return "VACR" if re.search(r"\bspores?\b", key) else UNGROUPED

@@ -92,6 +92,12 @@ def test_only_pollen_is_in_the_sum(saved):
     assert counts.samples["marker"][0] == "Lycopodium spike"
 
 
+def test_other_microfossils_stay_out_of_the_sum(saved):
+    others = "HdV-1,UG1173,Diatoms,Assulina muscorum,Dinoflagellate cysts,Sordaria (HdV-55A)"
+    counts = read_counts(saved(f"depth,Pinus,Ugni,{others}\n10,30,2,1,1,1,1,1,1"))
+    assert counts.sums.tolist() == [32] and counts.groups["Sordaria (HdV-55A)"] == "FUNG"
+
+
 def test_numbers_about_a_sample_are_no_taxa(saved):
     counts = read_counts(saved("No.,depth,Top,Bottom,Traverses,Pinus,Eleocharis (spike-rush)\n1,10,9,11,12,30,2"))
     assert counts.sums.tolist() == [32]
