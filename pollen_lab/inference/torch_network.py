@@ -35,7 +35,7 @@ def for_inference(network: Module, device: torch.device) -> Module:
 
 
 class TorchNetwork:
-    """Half precision on CUDA, full elsewhere."""
+    """Half precision on CUDA, unless it overflows there, and full elsewhere."""
 
     name = "pytorch"
 
@@ -43,9 +43,14 @@ class TorchNetwork:
         self.device = device or best_device()
         self.size_multiple = detector.size_multiple
         self.detector = for_inference(detector, self.device)
+        self.half = self.device.type == "cuda"
 
     @torch.no_grad()
     def __call__(self, tiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        with torch.autocast(self.device.type, enabled=self.device.type == "cuda"):
+        half = self.half  # another thread may change it
+        with torch.autocast(self.device.type, torch.float16 if half else None, enabled=half):
             boxes, scores = self.detector.predict(as_input(torch.from_numpy(tiles).to(self.device)))
+        if half and not (boxes.isfinite().all() and scores.isfinite().all()):
+            self.half = False
+            return self(tiles)
         return boxes.cpu().numpy(), scores.cpu().numpy()
