@@ -62,7 +62,9 @@ def test_a_field_is_exported_with_the_grains_that_its_neighbour_counts(review, m
     assert np.array([left, right]) == pytest.approx(np.array([[[60, 60], [260, 100]], [[40, 100], [230, 150]]]), abs=2)
 
 
-def test_label_train_count(review, cli, few_fields, fitted_run, tmp_path, capsys):
+def test_label_train_count(review, cli, few_fields, fitted_run, tmp_path, capsys, monkeypatch):
+    # With batch statistics taken afresh from two fields, the parent would forget the other two.
+    monkeypatch.setattr("pollen_lab.training.learner.Learner.on_train_batch_start", lambda *_: None)
     truth = load_dataset(few_fields, warn=False)
     fields = truth.splits["train"]
     for number, field in enumerate(fields):
@@ -88,8 +90,7 @@ def test_label_train_count(review, cli, few_fields, fitted_run, tmp_path, capsys
     assert cli("count", tmp_path / "run", tmp_path / "my scans", *options) == 0
     found, labelled = (pd.read_csv(tmp_path / name / "counts.csv", index_col=0) for name in ("counted", "labelled"))
     assert found.index.equals(labelled.index) and found.columns.equals(labelled.columns)
-    # Two steps unsettle the parent's batch statistics and threshold, so a grain or two may be lost or gained.
-    assert abs(found - labelled).to_numpy().sum() < drawn.total() / 2
+    assert abs(found - labelled).to_numpy().sum() <= 2  # the threshold is chosen anew, on two fields
 
 
 def test_the_printed_command_starts_from_the_model_only_if_it_has_weights(review, counted, model, tmp_path):
